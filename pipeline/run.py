@@ -77,8 +77,10 @@ def _simulate(plan: Plan, workers: Executor, show_progress: bool) -> Changes:
     summaries.publish(frame, {} if runs else summaries.listed(ledger))
     if runs:
         # Compiling here does it once for all workers, and where Ctrl-C can reach it.
-        model = ledger.sweep.model
-        trial(ledger.sweep, min(ledger.sweep.points, key=lambda p: model.cost(p).bytes), 0)
+        costs = ((ledger.sweep.model.cost(point), point) for point in ledger.sweep.points)
+        largest_first = sorted(costs, key=lambda pair: -pair[0].bytes)
+        for point in {cost.kernel: point for cost, point in largest_first}.values():
+            trial(ledger.sweep, point, 0)
     with progress(runs, seconds, show=show_progress) as advance:
 
         def done(task: Progress) -> None:

@@ -15,7 +15,7 @@ from .sweep import Sweep
 from .view import run_coordinates
 from .work import blank_traces
 
-_WINDOW_VALUES = 2**20
+_WINDOW_VALUES = 2**19
 
 
 def traces_of(sweep: Sweep, workers: int | None = None) -> xr.Dataset:

@@ -58,7 +58,7 @@ class Workload:
     def of(cls, sweep: Sweep, *, with_trials: bool) -> "Workload":
         """Where stop rules end runs early, a few short trials tell by how much."""
         points = sweep.points
-        per_generation, to_start, memory = np.array([sweep.model.cost(p) for p in points]).T
+        per_generation, to_start, memory, _ = np.array([sweep.model.cost(p) for p in points]).T
         generations = np.full(len(points), float(sweep.generations))
         if with_trials and sweep.model.stops_early:
             tried = np.unique(np.linspace(0, len(points) - 1, _PILOTS).round().astype(int))

@@ -18,6 +18,8 @@ class Cost(NamedTuple):
     seconds_per_generation: float
     seconds_to_start: float
     bytes: int
+    kernel: int = 0
+    """Which of its model's kernels the run needs, since each is compiled on first use."""
 
 
 class Slice(NamedTuple):
@@ -64,7 +66,7 @@ class Batch(ABC):
         if first == 0:
             self._allocate(1 if final else runs)
         first_sample = -(-first // record_every)
-        per_generation, to_start, _ = self.cost
+        per_generation, to_start, *_ = self.cost
         stride = max(1, int(_SLICE_SECONDS / per_generation))
         together = max(1, int(_SLICE_SECONDS / (to_start + per_generation * (end - first))))
         for run in range(0, runs, together):

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import inline, kernel, subroutine
-from .machine import as_written, never_inline, offset, pointer
+from .jit import inline, kernel, merged, subroutine
+from .machine import Pointer, as_written, never_inline, offset, pointer
 
 MAX_BINS = 1024
 MAX_DROP = 16
@@ -159,10 +159,13 @@ def _change_epoch(criteria: Criteria, tally: Tally, generation: int, new: int) -
         run.stopped_at = generation
 
 
-def observer(at_least: Callable[[Any, int], int]) -> Callable[..., None]:
-    """Compile the epoch rule for populations that ``at_least(population, fitness)`` counts."""
+def examiner(at_least: Callable[[Any, int], int]) -> Callable[..., None]:
+    """Compile the epoch rule for populations that ``at_least(population, fitness)`` counts.
 
-    @subroutine
+    It has to see each generation whose best fitness is not the run's ``steady_at``.
+    """
+
+    @merged
     def examine(
         criteria: Criteria, tally: Tally, population: Any, generation: int, total: int, best: int
     ) -> None:
@@ -186,18 +189,19 @@ def observer(at_least: Callable[[Any, int], int]) -> Callable[..., None]:
                 tally.epochs[run.epoch - 1].climbs += 1
                 tally.epochs[run.epoch - 1].climb_generations += generation - run.climbing_since
 
-    @inline
-    def observe(
-        criteria: Criteria, tally: Tally, population: Any, generation: int, total: int, best: int
-    ) -> None:
-        """Account for one generation, whose fitness values sum to ``total``."""
-        run = tally.run[0]
-        if best != run.steady_at:
-            examine(criteria, tally, population, generation, total, best)
-        if best == run.steady_at:
-            distance = float(total - run.origin)
-            run.samples += 1
-            run.sum += distance
-            run.squares += distance * distance
+    return examine
 
-    return observe
+
+@inline
+def count(criteria: Criteria, tally: Tally, totals: Pointer, generations: int, best: int) -> None:
+    """Account for generations with one best fitness, whose fitness values sum to ``totals``."""
+    as_written()
+    run = tally.run[0]
+    origin, total_distance, squares = float(run.origin), run.sum, run.squares
+    for i in range(generations):
+        total = totals[i]
+        tally.histogram[np.int64((total + 0.5) * criteria.bins_per_fitness)] += 1
+        total_distance += total - origin
+        squares += (total - origin) * (total - origin)
+    if best == run.steady_at:
+        run.samples, run.sum, run.squares = run.samples + generations, total_distance, squares

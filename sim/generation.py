@@ -7,32 +7,32 @@ Loops read the addresses that they will write a little ahead, since some CPUs ho
 until the address of every earlier store is known.
 """
 
-from typing import Any
-
 import numpy as np
 
 from . import genome
-from .jit import inline, subroutine
+from .crossover import cross_to
+from .jit import inline, merged, subroutine
 from .machine import (
     Pointer,
     as_written,
-    broadcast,
     gather_masked,
     halves,
     load,
     never_inline,
     offset,
+    rarely,
     signed,
     store,
 )
 from .population import (
     CLONAL,
+    END,
     FREE,
-    HALF,
     LIST,
     SITE_COUNT,
     SITES,
     Population,
+    change_halves,
     entries_of,
     evaluate,
     genome_of,
@@ -43,8 +43,6 @@ from .population import (
 )
 from .random import DRAWN_AHEAD, biased_bits, poisson, scale_lanes, take
 from .selection import select
-
-_POSITION = 0xFFFFFFFF  # a site is an individual, above the position of a bit
 
 
 @inline
@@ -57,46 +55,6 @@ def _copy_to(population: Population, start: int) -> None:
     else:
         for i in range(rules.M):
             genome.copy(rules.layout, genome_of(population, i), slot_at(population, start + i))
-
-
-@inline
-def _four_cuts(population: Population, random: Any) -> Any:
-    """The first locus of each tail that is swapped, or 0 for a pair that is not crossed."""
-    rules = population.rules
-    gap, rest = scale_lanes(random, rules.layout.N * rules.layout.K - 1)
-    return (gap + 1) & (rest < rules.cross_limit) if ~rules.cross_limit else gap + 1
-
-
-@inline
-def _cross_to(population: Population, start: int) -> None:
-    """Parents are independent picks, so pairing the two halves of their list is as good as any."""
-    as_written()
-    rules, entries, pool = population.rules, entries_of(population), slot_at(population, 0)
-    layout, slot_mask, pairs = rules.layout, (1 << rules.shift) - 1, rules.M >> 1
-    # Backwards, so that what the last four pairs write beyond their half is written over.
-    for i in range((pairs - 1) & -4, -1, -4):
-        loci = take(stream_of(population), 4)
-        cuts = _four_cuts(population, load(loci, 0))
-        if layout.words == 1:
-            a = gather_masked(pool, offset(entries, i), slot_mask)
-            b = gather_masked(pool, offset(entries, pairs + i), slot_mask)
-            swapped = (a ^ b) & broadcast(pool, -1) << cuts
-            store(pool, start + i, a ^ swapped)
-            store(pool, start + pairs + i, b ^ swapped)
-            continue
-        store(loci, 0, cuts)
-        for j in range(i, min(i + 4, pairs)):
-            genome.cross(
-                layout,
-                slot_at(population, entries[j] & slot_mask),
-                slot_at(population, entries[pairs + j] & slot_mask),
-                slot_at(population, start + j),
-                slot_at(population, start + pairs + j),
-                signed(population.tables.positions[loci[j - i]]),
-            )
-    if rules.M & 1:
-        last = rules.M - 1
-        genome.copy(layout, genome_of(population, last), slot_at(population, start + last))
 
 
 @subroutine
@@ -114,29 +72,35 @@ def _draw_sites(stream: Pointer, M: int, L: int, positions: Pointer, sites: Poin
 
 
 @inline
-def _take_sites(population: Population, most: int) -> tuple[Pointer, int]:
-    """Some uniform sites, and how many."""
-    rules, stream = population.rules, stream_of(population)
-    sites, left = offset(population.workspace, SITES), signed(stream[DRAWN_AHEAD])
-    if not left:
-        L = rules.layout.N * rules.layout.K
-        _draw_sites(stream, rules.M, L, population.tables.positions, sites)
-        left = SITE_COUNT
-    count = min(most, left)
-    stream[DRAWN_AHEAD] = left - count
-    return offset(sites, SITE_COUNT - left), count
+def site_position(site: int) -> int:
+    """A site is an individual, above the position of a bit."""
+    return site & 0xFFFFFFFF
 
 
 @inline
-def _toggle_in_place(population: Population, start: int, toggles: int) -> None:
+def take_sites(population: Population, most: int) -> tuple[Pointer, int]:
+    """Some uniform sites, and how many."""
+    rules, stream = population.rules, stream_of(population)
+    sites, left = offset(population.workspace, SITES), signed(stream[DRAWN_AHEAD])
+    if rarely(not left):
+        L = rules.layout.N * rules.layout.K
+        _draw_sites(stream, rules.mutated_together, L, population.tables.positions, sites)
+        left = SITE_COUNT
+    count = signed(min(np.uint64(most), np.uint64(left)))
+    stream[DRAWN_AHEAD] = left - count
+    return offset(sites, left - count), count
+
+
+@inline
+def toggle_in_place(population: Population, genomes: Pointer, toggles: int) -> None:
     as_written()
-    genomes, words = slot_at(population, start), population.rules.layout.words
+    words = population.rules.layout.words
     while toggles:
-        sites, count = _take_sites(population, toggles)
+        sites, count = take_sites(population, toggles)
         toggles -= count
         site, second, third = signed(sites[0]), signed(sites[1]), signed(sites[2])
         for i in range(count):
-            fourth, word = signed(sites[i + 3]), (site & _POSITION) >> 6 if words > 1 else 0
+            fourth, word = signed(sites[i + 3]), site_position(site) >> 6 if words > 1 else 0
             genomes[(site >> 32) * words + word] ^= np.uint64(1 << (site & 63))
             site, second, third = second, third, fourth
 
@@ -148,14 +112,14 @@ def _toggle_copies(population: Population, toggles: int) -> None:
     free = signed(population.workspace[FREE])
     population.workspace[FREE] = free + toggles
     while toggles:
-        sites, count = _take_sites(population, toggles)
+        sites, count = take_sites(population, toggles)
         toggles -= count
         site = signed(sites[0])
         for i in range(count):
             following, entry = signed(sites[i + 1]), signed(entries[site >> 32])
             slot = entry & ((1 << rules.shift) - 1)
             source, target = slot_at(population, slot), slot_at(population, free)
-            gained = genome.toggle(rules.layout, source, target, site & _POSITION)
+            gained = genome.toggle(rules.layout, source, target, site_position(site))
             entries[site >> 32] = entry + (gained << rules.shift) + free - slot
             site, free = following, free + 1
 
@@ -173,24 +137,35 @@ def _mutate_every_word(population: Population, start: int) -> None:
 
 
 @inline
+def must_rewrite(population: Population, toggles: int, cross: bool) -> bool:
+    counters = population.workspace
+    return cross or signed(counters[FREE]) + toggles > signed(counters[END])
+
+
+@inline
+def rewrite(population: Population, toggles: int, cross: bool) -> int:
+    """Write all genomes anew, in order, and evaluate them. Returns the toggles left to make."""
+    as_written()
+    rules, start = population.rules, change_halves(population)
+    if cross:
+        cross_to(population, start)
+    else:
+        _copy_to(population, start)
+    if rules.dense:
+        _mutate_every_word(population, start)
+    if toggles > rules.most_copied:
+        toggle_in_place(population, slot_at(population, start), toggles)
+        toggles = 0
+    evaluate(population, start)
+    return toggles
+
+
+@merged
 def _vary(population: Population, toggles: int, cross: bool) -> None:
     as_written()
-    rules, counters, entries = population.rules, population.workspace, entries_of(population)
-    room = signed(counters[HALF]) + rules.half_slots - signed(counters[FREE])
-    if cross or rules.rewrites or room < toggles:
-        start = rules.half_slots - signed(counters[HALF])
-        counters[HALF], counters[FREE] = start, start + rules.M
-        store(entries, rules.M, broadcast(entries, 0))  # vectors read a little beyond the last
-        if cross:
-            _cross_to(population, start)
-        else:
-            _copy_to(population, start)
-        if rules.dense:
-            _mutate_every_word(population, start)
-        _toggle_in_place(population, start, toggles)
-        evaluate(population, start)
-    else:
-        _toggle_copies(population, toggles)
+    if must_rewrite(population, toggles, cross):
+        toggles = rewrite(population, toggles, cross)
+    _toggle_copies(population, toggles)
     take_census(population)
 
 
@@ -201,7 +176,7 @@ def mutate(population: Population) -> None:
     _vary(population, poisson(stream_of(population), population.tables.toggles), False)
 
 
-@inline
+@merged
 def step(population: Population) -> None:
     """Replace the population by its next generation."""
     as_written()

@@ -15,15 +15,17 @@ from .machine import (
     Pointer,
     as_written,
     broadcast,
-    lane_sum,
-    lanes,
+    four_sums,
     load,
-    ones_from,
+    offset,
     popcount,
+    rearrangement,
+    recast,
     store,
 )
 
 VECTOR_WORDS = 4
+_even_then_odd = rearrangement(0, 2, 4, 6, 1, 3, 5, 7)
 
 
 class Layout(NamedTuple):
@@ -88,14 +90,25 @@ def fitness(layout: Layout, genome: Pointer) -> int:
 
 
 @inline
-def two_fitnesses(layout: Layout, genomes: Pointer) -> Any:
-    """Of two genomes of several words in a row, with K <= 64: the second's above the first's."""
+def _two_counts(layout: Layout, bits: Pointer, genome: int) -> Any:
+    first, second = load(bits, genome * layout.words), load(bits, (genome + 1) * layout.words)
+    return aligned_blocks(layout, first) | aligned_blocks(layout, second) << 32
+
+
+@inline
+def eight_fitnesses(layout: Layout, genomes: Pointer) -> Any:
+    """Of eight genomes in a row, with K <= 64, as a vector of 32-bit numbers."""
     as_written()
-    sums = broadcast(genomes, 0)
+    if layout.words == 1:
+        first = aligned_blocks(layout, load(genomes, 0))
+        second = aligned_blocks(layout, load(genomes, 4))
+        return _even_then_odd(recast(first | second << 32, np.uint32))
+    a = b = c = d = broadcast(genomes, 0)
     for word in range(0, layout.words, VECTOR_WORDS):
-        first, second = load(genomes, word), load(genomes, layout.words + word)
-        sums = sums + (aligned_blocks(layout, first) | aligned_blocks(layout, second) << 32)
-    return lane_sum(sums)
+        bits = offset(genomes, word)
+        a, b = a + _two_counts(layout, bits, 0), b + _two_counts(layout, bits, 2)
+        c, d = c + _two_counts(layout, bits, 4), d + _two_counts(layout, bits, 6)
+    return recast(four_sums(a, b, c, d), np.uint32)
 
 
 @inline
@@ -124,16 +137,21 @@ def toggle(layout: Layout, source: Pointer, target: Pointer, position: int) -> i
     return int(_long_block_aligned(layout, target, word // layout.block_words)) - int(lost)
 
 
+@lru_cache(64)
+def tail_masks(N: int, K: int) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
+    """Bytes, and for each locus the place in them of the mask of that locus and all after it."""
+    size, positions = 8 * genome_words(N, K), pack(N, K)[1].astype(np.int64)
+    rows = np.arange(16 * size) >= 8 * size + np.arange(8)[:, None]
+    places = positions % 8 * 2 * size + size - positions // 8
+    return np.packbits(rows, bitorder="little"), places.astype(np.uint32)
+
+
 @inline
-def cross(
-    layout: Layout, a: Pointer, b: Pointer, child_a: Pointer, child_b: Pointer, cut: int
-) -> None:
-    """For several words: swap the bits from position ``cut`` on. At 0, both stay whole."""
+def cross(layout: Layout, a: Pointer, b: Pointer, children: Pointer, tail: Pointer) -> None:
+    """For several words: write both genomes, with the bits of the mask ``tail`` swapped."""
     as_written()
-    cuts = broadcast(a, cut) - (lanes(a) << 6)
-    for start in range(0, layout.words, VECTOR_WORDS):
-        x, y = load(a, start), load(b, start)
-        tail = (x ^ y) & ones_from(cuts)
-        store(child_a, start, x ^ tail)
-        store(child_b, start, y ^ tail)
-        cuts = cuts - 64 * VECTOR_WORDS
+    for word in range(0, layout.words, VECTOR_WORDS):
+        x, y = load(a, word), load(b, word)
+        swapped = (x ^ y) & recast(load(tail, 8 * word), np.uint64)
+        store(children, word, x ^ swapped)
+        store(children, layout.words + word, y ^ swapped)

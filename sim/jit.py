@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,13 +27,23 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
+class _Callee(CPUDispatcher):  # type: ignore[misc]
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """numba would compile it again for each constant that it is called with."""
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
+def subroutine(function: Function, **options: Any) -> Function:
+    """Compile a function that only kernels call, and that is too long or too rare to inline."""
+    options |= {"nopython": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return cast(Function, _Callee(function, targetoptions=options))
+
+
 def inline(function: Function) -> Function:
     """Compile a function into each kernel that calls it."""
-    return cast(
-        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-    )
+    return subroutine(function, forceinline=True)
 
 
-def subroutine(function: Function) -> Function:
-    """Compile a function that only kernels call, and that is too long or too rare to inline."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+def merged(function: Function) -> Function:
+    """As `inline`, but not also by itself, which saves time if it is long and has one caller."""
+    return subroutine(function, inline="always")

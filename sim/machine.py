@@ -2,12 +2,12 @@
 
 Everything compiles on any processor, to its own best instructions, and gives the same numbers on
 all of them. Vectors hold unsigned integers and support
-``+ - * & | ^ << >>`` and ``<``, with a vector or a scalar on the right. A comparison gives all
+``+ - * & | ^ << >>`` and ``< ==``, with a vector or a scalar on the right. A comparison gives all
 ones in the lanes where it holds.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Convert to a 64-bit integer, which is what ``int`` means in compiled code."""
 
 VECTOR_BITS = 256
+STACK_REALS = 256
 _I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 
 
@@ -40,6 +41,8 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 register_model(Vector)(_VectorModel)
+_BYTES = Vector(types.uint8)
+_WIDE_BYTES = ir.VectorType(_I32, _BYTES.llvm.count)
 
 
 def _instruction(typer: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
@@ -98,6 +101,7 @@ for _symbol, _emit in {
     operator.xor: ir.IRBuilder.xor,
     operator.lshift: ir.IRBuilder.shl,
     operator.rshift: ir.IRBuilder.lshr,
+    operator.eq: lambda b, x, y: b.sext(b.icmp_unsigned("==", x, y), x.type),
     operator.lt: lambda b, x, y: b.sext(b.icmp_unsigned("<", x, y), x.type),
 }.items():
     _define_operator(_symbol, _emit)
@@ -111,6 +115,13 @@ def pointer(array: Any) -> Any:
 
 
 @_instruction
+def stack_reals() -> Any:
+    """Room for `STACK_REALS` numbers, until the calling function returns."""
+    real = ir.DoubleType()
+    return types.CPointer(types.float64), lambda b: cgutils.alloca_once(b, real, STACK_REALS)
+
+
+@_instruction
 def offset(start: Any, count: Any) -> Any:
     """The pointer ``count`` elements further on."""
     return start, lambda b, start, count: b.gep(start, [_resize(b, count, _I64)])
@@ -120,6 +131,13 @@ def offset(start: Any, count: Any) -> Any:
 def halves(words: Any) -> Any:
     """A pointer to 64-bit words as one to twice as many 32-bit numbers."""
     return types.CPointer(types.uint32), lambda b, words: b.bitcast(words, _I32.as_pointer())
+
+
+@_instruction
+def as_bytes(words: Any) -> Any:
+    return types.CPointer(types.uint8), lambda b, words: b.bitcast(
+        words, _BYTES.llvm.element.as_pointer()
+    )
 
 
 @_instruction
@@ -190,43 +208,140 @@ def gather_scaled(table: Any, keys: Any, size: Any) -> Any:
     return _gather(table, lambda b, key, size: b.lshr(b.mul(key, size), _I64(32)))
 
 
+def _has_avx2() -> bool:
+    """LLVM does not find a few of its instructions for their portable forms."""
+    return "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2]
+
+
+def _avx2(b: Any, name: str, x: Any, y: Any) -> Any:
+    signature = ir.FunctionType(x.type, [x.type] * 2)
+    instruction = cgutils.get_or_insert_function(b.module, signature, f"llvm.x86.avx2.{name}")
+    return b.call(instruction, [x, y])
+
+
+def _pick(b: Any, vector: Any, indices: Any, group: int) -> Any:
+    """Each lane takes the one that its index names, within its own group of lanes."""
+    result = vector
+    for first in range(0, vector.type.count, group):
+        choices = _shuffle(b, vector, range(first, first + group))
+        for place in map(_I32, range(first, first + group)):
+            index = b.and_(b.extract_element(indices, place), indices.type.element(group - 1))
+            result = b.insert_element(result, b.extract_element(choices, index), place)
+    return result
+
+
 @_instruction
 def permute(vector: Any, indices: Any) -> Any:
     """Lane i of the result is lane ``indices[i] % 8`` of ``vector``. For 32-bit lanes."""
 
     def emit(b: Any, vector: Any, indices: Any) -> Any:
-        if "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2]:
-            # LLVM does not find this instruction for the loop below.
-            signature = ir.FunctionType(vector.type, [vector.type] * 2)
-            permd = cgutils.get_or_insert_function(b.module, signature, "llvm.x86.avx2.permd")
-            return b.call(permd, [vector, indices])
-        result = vector
-        for lane in map(_I32, range(vector.type.count)):
-            index = b.and_(b.extract_element(indices, lane), _I32(7))
-            result = b.insert_element(result, b.extract_element(vector, index), lane)
-        return result
+        return _avx2(b, "permd", vector, indices) if _has_avx2() else _pick(b, vector, indices, 8)
 
     return vector, emit
 
 
 @_instruction
-def lane_halves(vector: Any) -> Any:
-    """A vector of 64-bit words as one of 32-bit numbers, the low half of each first."""
-    halved = Vector(types.uint32)
-    return halved, lambda b, vector: b.bitcast(vector, halved.llvm)
+def permute_halves(vector: Any, indices: Any) -> Any:
+    """Byte i of the result is byte ``indices[i] % 16`` of the same half. Indices are below 128."""
+
+    def emit(b: Any, vector: Any, indices: Any) -> Any:
+        return (
+            _avx2(b, "pshuf.b", vector, indices) if _has_avx2() else _pick(b, vector, indices, 16)
+        )
+
+    return vector, emit
 
 
 @_instruction
-def ones_from(positions: Any) -> Any:
-    """In each 64-bit lane, the bits from a position on. It may be negative, or beyond the word."""
+def lane(vector: Any, index: Any) -> Any:
+    return types.int64, lambda b, vector, index: b.zext(b.extract_element(vector, index), _I64)
 
-    def emit(b: Any, positions: Any) -> Any:
-        zero = positions.type(None)
-        first = b.select(b.icmp_signed("<", positions, zero), zero, positions)
-        inside = b.icmp_unsigned("<", first, _spread(b, _I64(64), first.type))
-        return b.select(inside, b.shl(b.not_(zero), first), zero)
 
-    return positions, emit
+@_instruction
+def byte_lanes() -> Any:
+    """The vector of bytes 0, 1, 2, ..."""
+    return _BYTES, lambda b: _BYTES.llvm(list(range(_BYTES.llvm.count)))
+
+
+@_instruction
+def load_bytes(numbers: Any, shift: Any) -> Any:
+    """The vector of the bytes ``numbers[lane] >> shift``, from 32-bit numbers."""
+
+    def emit(b: Any, numbers: Any, shift: Any) -> Any:
+        wide = b.load(b.bitcast(numbers, _WIDE_BYTES.as_pointer()), align=1)
+        return b.trunc(b.lshr(wide, _spread(b, shift, _WIDE_BYTES)), _BYTES.llvm)
+
+    return _BYTES, emit
+
+
+@_instruction
+def store_bytes(numbers: Any, high: Any, shift: Any, low: Any) -> Any:
+    """Set the 32-bit ``numbers[lane]`` to ``high[lane] << shift | low[lane]``."""
+
+    def emit(b: Any, numbers: Any, high: Any, shift: Any, low: Any) -> None:
+        above = b.shl(b.zext(high, _WIDE_BYTES), _spread(b, shift, _WIDE_BYTES))
+        wide = b.or_(above, b.zext(low, _WIDE_BYTES))
+        b.store(wide, b.bitcast(numbers, _WIDE_BYTES.as_pointer()), align=1)
+
+    return types.void, emit
+
+
+@_instruction
+def rarely(condition: Any) -> Any:
+    """The condition, with a hint to keep registers for the other case."""
+    return condition, lambda b, held: _call(b, "expect", held.type, held, held.type(0))
+
+
+def _shuffle(b: Any, vector: Any, order: Sequence[int]) -> Any:
+    return b.shuffle_vector(vector, vector, ir.VectorType(_I32, len(order))(list(order)))
+
+
+def rearrangement(*order: int) -> Callable[..., Any]:
+    """The operation that puts a vector's lanes in this order."""
+    return _instruction(lambda vector: (vector, lambda b, vector: _shuffle(b, vector, order)))
+
+
+@_instruction
+def recast(vector: Any, dtype: Any) -> Any:
+    """The same bits in lanes of another NumPy type, the low parts of a wide lane first."""
+    result = Vector(dtype.instance_type)
+    return result, lambda b, vector, _: b.bitcast(vector, result.llvm)
+
+
+@_instruction
+def high_product(vector: Any, factor: Any) -> Any:
+    """The upper halves of the products whose lower halves ``*`` gives. For 16-bit lanes."""
+
+    def emit(b: Any, vector: Any, factor: Any) -> Any:
+        factors, wide = _spread(b, factor, vector.type), ir.VectorType(_I32, vector.type.count)
+        if _has_avx2():
+            return _avx2(b, "pmulhu.w", vector, factors)
+        product = b.mul(b.zext(vector, wide), b.zext(factors, wide))
+        return b.trunc(b.lshr(product, _spread(b, _I64(16), wide)), vector.type)
+
+    return vector, emit
+
+
+@_instruction
+def choose(comparison: Any, held: Any, otherwise: Any) -> Any:
+    def emit(b: Any, comparison: Any, held: Any, otherwise: Any) -> Any:
+        return b.select(b.icmp_signed("<", comparison, comparison.type(None)), held, otherwise)
+
+    return held, emit
+
+
+@_instruction
+def four_sums(first: Any, *others: Any) -> Any:
+    """The vector of the sums of four vectors of 64-bit lanes."""
+
+    def emit(b: Any, *vectors: Any) -> Any:
+        def fold(x: Any, y: Any, *orders: list[int]) -> Any:
+            return b.add(*(b.shuffle_vector(x, y, ir.VectorType(_I32, 4)(o)) for o in orders))
+
+        pairs = (fold(*vectors[i : i + 2], [0, 4, 2, 6], [1, 5, 3, 7]) for i in (0, 2))
+        return fold(*pairs, [0, 1, 4, 5], [2, 3, 6, 7])
+
+    return first, emit
 
 
 @_instruction
@@ -271,6 +386,8 @@ def maximum(vector: Any, other: Any) -> Any:
 
 def _reduction(name: str) -> Callable[..., Any]:
     def emit(b: Any, vector: Any) -> Any:
+        if name == "add" and vector.type == _BYTES.llvm:  # a byte could not hold their sum
+            vector = b.zext(vector, _WIDE_BYTES)
         return b.zext(_call(b, f"vector.reduce.{name}", vector.type.element, vector), _I64)
 
     return _instruction(lambda vector: (types.int64, emit))

@@ -5,6 +5,7 @@ selection copies 32 bits whatever the genome's length, and relatives share a slo
 two halves, of which one is in use.
 """
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +17,11 @@ from .jit import inline, subroutine
 from .machine import (
     Pointer,
     as_written,
+    broadcast,
     halves,
-    lane_halves,
     lanes,
-    load,
     never_inline,
     offset,
-    permute,
     pointer,
     signed,
     store,
@@ -41,13 +40,23 @@ MAX_BLOCKS_IN_POPULATION = 2**29
 
 _DENSE_MUTATION = 1 / 16  # above this q, whole random words are cheaper than single toggles
 
+HANDFUL, HANDFUL_SLOTS, _MASKS = 32, 128, 256
+
 # A workspace is an array of words: these counters, a stream, mutation sites that were drawn
-# ahead, two lists of entries, and the pool.
-LIST, HALF, FREE, _TOTAL, _BEST, CLONAL, _STREAM = 0, 1, 2, 3, 4, 5, 8
+# ahead, what a handful holds, two lists of entries, the pool, and a handful's masks.
+LIST, HALF, FREE, END, _TOTAL, BEST, CLONAL, AHEAD, PROPOSED, _STREAM = *range(9), 16
 SITES = _STREAM + STREAM_WORDS
 SITE_COUNT = 64
-_ENTRIES = SITES + SITE_COUNT + 8  # sites are read a little ahead
-_EVEN_THEN_ODD = np.array([0, 2, 4, 6, 1, 3, 5, 7], np.uint32)
+HELD = SITES + SITE_COUNT + 8  # sites are read a little ahead
+_ENTRIES = HELD + 80
+
+
+class Method(IntEnum):
+    """Which code breeds a population. All are exact; `method_for` knows the quickest."""
+
+    CROWD = 0
+    SHARED = 1
+    MASKED = 2
 
 
 class Rules(NamedTuple):
@@ -61,12 +70,17 @@ class Rules(NamedTuple):
     crosses: bool
     cross_limit: np.uint64
     """A pair is crossed if a random word is at most this."""
+    cut_surplus: int
     dense: bool
     keep_chance: np.uint64
     often_clonal: bool
     """Whether it pays to look for generations in which all genomes are alike."""
     rewrites: bool
     """Whether so many genomes mutate that it is quicker to copy and evaluate them all."""
+    most_copied: int
+    """After a rewrite, this many toggles or fewer are made in copies."""
+    mutated_together: int
+    """The strings over which one Poisson number of toggles falls: M, or several generations."""
 
 
 class Tables(NamedTuple):
@@ -74,6 +88,8 @@ class Tables(NamedTuple):
 
     positions: Any
     used_bits: Any
+    tail_masks: Any
+    tail_places: Any
     toggles: Any
     scratch: Any
 
@@ -84,39 +100,58 @@ class Population(NamedTuple):
     workspace: Pointer
 
 
-def prepare(N: int, K: int, q: float, M: int, crossover: float) -> tuple[Rules, Tables]:
+def prepare(
+    N: int, K: int, q: float, M: int, crossover: float, method: Method = Method.CROWD
+) -> tuple[Rules, Tables]:
     N, K, M, q, crossover = int(N), int(K), int(M), float(q), float(crossover)
     if N * M > MAX_BLOCKS_IN_POPULATION:
         raise ValueError(f"N · M is {N * M:,}, above the limit of {MAX_BLOCKS_IN_POPULATION:,}.")
     layout, positions, used_bits = genome.pack(N, K)
-    dense = q > _DENSE_MUTATION
+    dense, together = q > _DENSE_MUTATION, _MASKS // M * M if method == Method.MASKED else M
     rules = Rules(
         layout,
         M,
         shift=32 - N.bit_length(),
         list_words=_list_words(M),
-        half_slots=_half_slots(M),
+        half_slots=_half_slots(N, M),
         crosses=crossover > 0 and N * K > 1,
         cross_limit=np.uint64(max(int(crossover * 2**64) - 1, 0)),
+        cut_surplus=2**32 % max(N * K - 1, 1),
         dense=dense,
         keep_chance=np.uint64(2**64 - int(q * 2**64) if dense else 0),
         often_clonal=not dense and q * N * K * M < 0.25,
         rewrites=dense or q * N * K > 0.4,
+        most_copied=4 if method == Method.SHARED else 0,
+        mutated_together=together,
     )
-    toggles = poisson_table(0.0 if dense else toggle_rate(q) * N * K * M)
-    return rules, Tables(positions, used_bits, toggles, new_scratch(M))
+    toggles = poisson_table(0.0 if dense else toggle_rate(q) * N * K * together)
+    return rules, Tables(positions, used_bits, *genome.tail_masks(N, K), toggles, new_scratch(M))
+
+
+def method_for(N: int, K: int, q: float, M: int, crossover: float) -> Method:
+    if not _is_handful(N, M):
+        return Method.CROWD
+    often_varies = crossover > 0 and N * K > 1 and q * N * K * M > 0.08
+    one_word = genome.genome_words(N, K) == 1
+    return Method.MASKED if one_word and often_varies and q <= _DENSE_MUTATION else Method.SHARED
+
+
+def _is_handful(N: int, M: int) -> bool:
+    """Whether a vector has a byte for each fitness, and another for each slot."""
+    return M <= HANDFUL and N < 255
 
 
 def _list_words(M: int) -> int:
-    return (M + SLACK + 15) // 16 * 8
+    return max(M + SLACK + 15, 48) // 16 * 8
 
 
-def _half_slots(M: int) -> int:
-    return max(2 * M, 512)
+def _half_slots(N: int, M: int) -> int:
+    return HANDFUL_SLOTS if _is_handful(N, M) else max(2 * M + 23 & -4, 512)
 
 
 def workspace_words(N: int, K: int, M: int) -> int:
-    return _ENTRIES + 2 * _list_words(M) + 2 * _half_slots(M) * genome.genome_words(N, K)
+    pool = 2 * _half_slots(N, M) * genome.genome_words(N, K)
+    return _ENTRIES + 2 * _list_words(M) + pool + (_MASKS + 8) * _is_handful(N, M)
 
 
 def workspaces(count: int, N: int, K: int, M: int) -> NDArray[np.uint64]:
@@ -132,6 +167,8 @@ def attach(rules: Rules, tables: Tables, workspace: NDArray[np.uint64]) -> Popul
     pointers = Tables(
         pointer(tables.positions),
         pointer(tables.used_bits),
+        pointer(tables.tail_masks),
+        pointer(tables.tail_places),
         pointer(tables.toggles),
         pointer(tables.scratch),
     )
@@ -169,9 +206,19 @@ def genome_of(population: Population, individual: int) -> Pointer:
 
 
 @inline
+def change_halves(population: Population) -> int:
+    """Begin the pool's other half with M slots. Returns the first."""
+    rules, counters = population.rules, population.workspace
+    start = rules.half_slots - signed(counters[HALF])
+    counters[HALF], counters[FREE] = start, start + rules.M
+    counters[END] = 0 if rules.rewrites else start + rules.half_slots
+    return start
+
+
+@inline
 def total_and_best(population: Population) -> tuple[int, int]:
     """The sum and the maximum of fitness."""
-    return signed(population.workspace[_TOTAL]), signed(population.workspace[_BEST])
+    return signed(population.workspace[_TOTAL]), signed(population.workspace[BEST])
 
 
 @inline
@@ -187,12 +234,12 @@ def take_census(population: Population) -> None:
     as_written()
     rules, counters = population.rules, population.workspace
     total, best = census(entries_of(population), rules.M, rules.shift)
-    counters[_TOTAL], counters[_BEST] = total, best
-    counters[CLONAL] = rules.often_clonal and total == best * rules.M and _all_alike(population)
+    counters[_TOTAL], counters[BEST] = total, best
+    counters[CLONAL] = rules.often_clonal and total == best * rules.M and all_alike(population)
 
 
 @inline
-def _all_alike(population: Population) -> bool:
+def all_alike(population: Population) -> bool:
     as_written()
     first = genome_of(population, 0)
     for individual in range(1, population.rules.M):
@@ -209,17 +256,10 @@ def evaluate(population: Population, start: int) -> None:
     as_written()
     rules, layout = population.rules, population.rules.layout
     entries, genomes = entries_of(population), slot_at(population, start)
-    if layout.words == 1:
+    if layout.block_words == 1:
         for i in range(0, rules.M, 8):
-            first = genome.aligned_blocks(layout, load(genomes, i))
-            second = genome.aligned_blocks(layout, load(genomes, i + 4))
-            eight = permute(lane_halves(first | second << 32), load(pointer(_EVEN_THEN_ODD), 0))
+            eight = genome.eight_fitnesses(layout, offset(genomes, i * layout.words))
             store(entries, i, eight << rules.shift | lanes(entries) + (start + i))
-    elif layout.block_words == 1:
-        for i in range(0, rules.M, 2):
-            both = genome.two_fitnesses(layout, offset(genomes, i * layout.words))
-            entries[i] = both << rules.shift | start + i
-            entries[i + 1] = both >> 32 << rules.shift | start + i + 1
     else:
         for i in range(rules.M):
             fitness = genome.fitness(layout, offset(genomes, i * layout.words))
@@ -238,7 +278,11 @@ def adopt(population: Population) -> None:
     as_written()
     never_inline()
     counters = population.workspace
-    counters[LIST], counters[HALF], counters[FREE] = 0, 0, population.rules.M
+    counters[LIST], counters[AHEAD], counters[HALF] = 0, 0, population.rules.half_slots
+    change_halves(population)
+    for start in (0, 2 * population.rules.list_words):  # vectors read a little beyond the last
+        entries = entries_of(population)
+        store(entries, start + population.rules.M, broadcast(entries, 0))
     evaluate(population, 0)
     take_census(population)
 

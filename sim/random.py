@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inline, subroutine
-from .machine import Pointer, as_written, load, never_inline, offset, scale, store
+from .machine import Pointer, as_written, load, never_inline, offset, rarely, scale, store
 
 GENERATORS = 8
 _A, _B, _C, _COUNTER, _POSITION = (GENERATORS * i for i in range(5))
@@ -74,7 +74,7 @@ def _refill(stream: Pointer) -> None:
 @inline
 def available(stream: Pointer, at_least: int) -> int:
     """How many words can be taken at once, after a refill if they are fewer than ``at_least``."""
-    if np.int64(stream[_POSITION]) + at_least > STREAM_WORDS:
+    if rarely(np.int64(stream[_POSITION]) + at_least > STREAM_WORDS):
         _refill(stream)
         stream[_POSITION] = _BUFFER
     return STREAM_WORDS - np.int64(stream[_POSITION])  # type: ignore[return-value]
@@ -172,6 +172,6 @@ def poisson_table(mean: float) -> NDArray[np.uint64]:
 def poisson(stream: Pointer, table: Pointer) -> int:
     random = word(stream)
     index = np.int64(table[1 + np.int64(random >> np.uint64(64 - _GUIDE_BITS))])
-    while random < table[1 + _GUIDES + index]:
+    while rarely(random < table[1 + _GUIDES + index]):
         index += 1
     return np.int64(table[0]) + index  # type: ignore[return-value]

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import epochs
 from .batch import Arrays, Batch, Cost, Slice
 from .epochs import Criteria, Outcome, Tally
-from .jit import inline
-from .machine import as_written, offset, pointer
+from .jit import inline, merged, subroutine
+from .machine import STACK_REALS, Pointer, as_written, offset, pointer, rarely, stack_reals
 from .random import stream_key
 
 
@@ -52,45 +52,82 @@ class Traces(NamedTuple):
     class_share: NDArray[np.float32]
 
 
+@subroutine
+def _record(
+    means: Pointer, bests: Pointer, totals: Pointer, samples: int, every: int, best: int, M: int
+) -> None:
+    """Write every nth of some generations with one best fitness."""
+    per_string = 1 / M
+    for i in range(samples):
+        means[i], bests[i] = totals[i * every] * per_string, best
+
+
 def evolver(step: Callable[..., None], census: Callable[..., Any], at_least: Any) -> Any:
     """Compile the loop over generations for one kind of population.
 
     ``step(population)`` breeds, ``census(population)`` gives the sum and the maximum of fitness,
     and ``at_least(population, fitness)`` counts.
     """
-    observe = epochs.observer(at_least)
+    examine = epochs.examiner(at_least)
+
+    @merged
+    def record_shares(population: Any, shares: Pointer, classes: int, M: int, best: int) -> None:
+        fitter = 0
+        for fitness in range(classes - 1, -1, -1):
+            count = at_least(population, fitness) if fitness <= best else 0
+            shares[fitness], fitter = (count - fitter) / M, count
 
     @inline
     def evolve(
         population: Any, criteria: Criteria, tallies: Tally, traces: Traces, part: Slice, run: int
     ) -> None:
+        """Breed in stretches, and account for each afterwards. Only the last generation of a
+        stretch may need the population itself: for the epoch rule, or for its class shares.
+        """
         as_written()
-        tally = epochs.tally_of(tallies, run)
-        row = run * traces.mean_fitness.shape[1]
-        means = offset(pointer(traces.mean_fitness), row)
-        bests = offset(pointer(traces.best_fitness), row)
-        sample = (part.first + part.record_every - 1) // part.record_every
-        due, column = sample * part.record_every, sample - part.first_sample
-        last_bin, counted, per_string = np.uint32(0), 0, 1 / criteria.M
-        for generation in range(part.first, part.end):
-            if tally.run[0].stopped_at >= 0:
-                break
-            if generation:
+        tally, totals, every = epochs.tally_of(tallies, run), stack_reals(), part.record_every
+        means, bests = pointer(traces.mean_fitness), pointer(traces.best_fitness)
+        sample = (part.first + every - 1) // every
+        due, cell = sample * every, run * traces.mean_fitness.shape[1] + sample - part.first_sample
+        classes, generation = traces.class_share.shape[2], part.first
+        while generation < part.end and tally.run[0].stopped_at < 0:
+            steady, length, wait = tally.run[0].steady_at, 0, due - generation
+            most = min(part.end - generation, STACK_REALS, wait + 1 if classes else STACK_REALS)
+            while generation:
                 step(population)
-            # A generation late, so that its address does not hold up the next one.
-            tally.histogram[last_bin] += counted
-            total, best = census(population)
-            last_bin, counted = np.uint32((total + 0.5) * criteria.bins_per_fitness), 1
-            observe(criteria, tally, population, generation, total, best)
-            if generation == due:
-                means[column], bests[column] = total * per_string, best
-                fitter = 0
-                for fitness in range(min(traces.class_share.shape[2], criteria.N + 1) - 1, -1, -1):
-                    count = at_least(population, fitness) if fitness <= best else 0
-                    traces.class_share[run, column, fitness] = (count - fitter) / criteria.M
-                    fitter = count
-                due, column = due + part.record_every, column + 1
-        tally.histogram[last_bin] += counted
+                total, best = census(population)
+                totals[length], length = total, length + 1
+                if rarely(best != steady) or rarely(length == most):
+                    break
+            else:
+                total, best = census(population)
+                totals[0], length = total, 1
+            generation, quiet = generation + length, length - (best != steady)
+            epochs.count(criteria, tally, totals, quiet, steady)
+            if best != steady:
+                examine(criteria, tally, population, generation - 1, total, best)
+                epochs.count(criteria, tally, offset(totals, quiet), 1, best)
+            if wait >= length:
+                continue
+            samples = length if every == 1 else (length - wait - 1) // every + 1
+            recorded = offset(totals, wait)
+            _record(
+                offset(means, cell),
+                offset(bests, cell),
+                recorded,
+                samples,
+                every,
+                steady,
+                criteria.M,
+            )
+            due, cell = due + samples * every, cell + samples
+            if due - every == generation - 1:
+                bests[cell - 1] = best
+                if classes:
+                    shares = offset(pointer(traces.class_share), (cell - 1) * classes)
+                    record_shares(
+                        population, shares, min(classes, criteria.N + 1), criteria.M, best
+                    )
 
     return evolve
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import inline, subroutine
+from .jit import inline, merged, subroutine
 from .machine import (
     Pointer,
     as_written,
@@ -149,7 +149,7 @@ def _select_uneven(
         out[i] = entries[out[i] & ((1 << shift) - 1)]
 
 
-@inline
+@merged
 def select(
     stream: Pointer,
     entries: Pointer,

@@ -1,9 +1,10 @@
 """Ways to run the kernel, and tests of its samples.
 
 Every statistical check here raises a false alarm with chance ALARM = 1e-7. This folder makes
-under 1,000 of them, so a correct kernel fails it for about 1 random stream in 10,000.
+under 2,000 of them, so a correct kernel fails it for at most 1 random stream in 5,000.
 """
 
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,8 +13,10 @@ from scipy import special
 
 from epochal.sim import genome, population, random
 from epochal.sim.generation import step
+from epochal.sim.handful import masked, shared, vector
 from epochal.sim.jit import kernel
-from epochal.sim.machine import pointer
+from epochal.sim.machine import pointer, stack_reals
+from epochal.sim.population import Method
 from epochal.sim.royal_road import RoyalRoad
 
 ALARM = 1e-7
@@ -109,8 +112,10 @@ def simulate():
 
 
 @kernel
-def _breed_words(rules, tables, workspace, key, parents, start, generations, children, counts):
-    strings = population.attach(rules, tables, workspace)
+def _breed_words(
+    method, rules, tables, workspace, key, parents, start, generations, children, counts
+):
+    strings, room = population.attach(rules, tables, workspace), stack_reals()
     random.seed(population.stream_of(strings), pointer(key), 0)
     M, words = children.shape[1:]
     for repeat in range(len(children)):
@@ -121,30 +126,47 @@ def _breed_words(rules, tables, workspace, key, parents, start, generations, chi
             population.adopt(strings)
         else:
             population.populate(strings, start)
-        for _ in range(generations):
-            step(strings)
+        if method == Method.CROWD:
+            for _ in range(generations):
+                step(strings)
+            for fitness in range(counts.shape[1] - 2):
+                counts[repeat, fitness] = population.at_least(strings, fitness)
+            counts[repeat, -2], counts[repeat, -1] = population.total_and_best(strings)
+        else:
+            few = vector.pick_up(strings, room, True)
+            for _ in range(generations):
+                if method == Method.SHARED:
+                    shared.step(few)
+                else:
+                    masked.step(few)
+            vector.put_down(few)
+            for fitness in range(counts.shape[1] - 2):
+                counts[repeat, fitness] = vector.at_least(few, fitness)
+            counts[repeat, -2], counts[repeat, -1] = vector.total_and_best(few)
         for i in range(M):
             for word in range(words):
                 children[repeat, i, word] = population.genome_of(strings, i)[word]
-        for fitness in range(counts.shape[1] - 2):
-            counts[repeat, fitness] = population.at_least(strings, fitness)
-        counts[repeat, -2], counts[repeat, -1] = population.total_and_best(strings)
 
 
-def _breed(setting, parents, repeats, generations=1):
+def _breed(method, setting, parents, repeats, generations=1):
     """Bits over (repeat, individual, locus), bred from ``parents`` or from the setting's start.
 
     Also checks that the fitness which the kernel has on record is that of the bits.
     """
     N, K, M = setting.N, setting.K, setting.M
     positions, words = genome.pack(N, K)[1], genome.genome_words(N, K)
+    if method == Method.MASKED and (words > 1 or setting.q > 1 / 16):
+        pytest.skip("masks serve sparse mutation of one word")
+    if method != Method.CROWD and M > population.HANDFUL:
+        pytest.skip("not a handful")
     padded = np.zeros((0 if parents is None else M, 64 * words), np.uint8)
     if parents is not None:
         padded[:, positions] = parents
     children = np.empty((repeats, M, words), np.uint64)
     counts = np.empty((repeats, N + 3), np.int64)
     _breed_words(
-        *population.prepare(N, K, setting.q, M, setting.crossover),
+        method,
+        *population.prepare(N, K, setting.q, M, setting.crossover, method),
         population.workspaces(1, N, K, M)[0],
         setting.key("test"),
         np.packbits(padded, bitorder="little").view(np.uint64),
@@ -161,6 +183,6 @@ def _breed(setting, parents, repeats, generations=1):
     return bits
 
 
-@pytest.fixture(scope="session")
-def breed():
-    return _breed
+@pytest.fixture(scope="session", params=Method, ids=lambda method: method.name.lower())
+def breed(request):
+    return partial(_breed, request.param)

@@ -23,7 +23,8 @@ cases = [(ClassChain, Setting(8, 4, 0.01, M)) for M in (30, 10**4, 10**11)] + [
     (RoyalRoad, Setting(N, K, q, M, crossover, start))
     for N, K in [(10, 6), (30, 5), (3, 64), (2, 100)]
     for q in (1e-5, 0.005, 0.2)
-    for M, crossover, start in [(1, 0, None), (51, 0, 2), (51, 0.6, None), (1000, 1, 1)]
+    for M, crossover, start in [(1, 0, None), (10, 1, None), (27, 0.5, 2)]
+    + [(51, 0, 2), (51, 0.6, None), (1000, 1, 1)]
 ]
 for simulator, s in cases:
     counts = np.full(s.N + 1, s.M // 3 + 1)
@@ -44,7 +45,7 @@ def test_numbers_are_the_same_on_a_processor_without_extensions(tmp_path):
     native = python("-c", DIGESTS)
     generic = python("-c", DIGESTS, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
     assert (native.returncode, generic.returncode) == (0, 0), native.stderr + generic.stderr
-    assert native.stdout.count("mean_fitness") == 51
+    assert native.stdout.count("mean_fitness") == 75
     assert generic.stdout.splitlines() == native.stdout.splitlines()
 
 
@@ -54,20 +55,22 @@ FAULTS = {
         "test_every_bit_flips",
         """
 _prepare = prepare
-def prepare(N, K, q, M, crossover):
-    return _prepare(N, K, min(1.03 * q, 1), M, crossover)
+def prepare(N, K, q, *others):
+    return _prepare(N, K, min(1.03 * q, 1), *others)
 """,
         "population.py",
     ),
     "cuts fall on block borders": (
         "test_pairs_swap_tails",
         """
+from .random import scale_lanes
 @inline
-def _four_cuts(population, random):
-    layout = population.rules.layout
-    return scale_lanes(random, layout.N)[0] * layout.K
+def _eight_cuts(population):
+    N, K = population.rules.layout[:2]
+    random = take(stream_of(population), 8)
+    return scale_lanes(load(random, 0), N)[0] * K, scale_lanes(load(random, 4), N)[0] * K
 """,
-        "generation.py",
+        "crossover.py",
     ),
     "one pick in 32 ignores fitness": (
         "test_selection_is_proportional",
@@ -82,6 +85,17 @@ def select(stream, entries, size, shift, total, top, out, picks, scratch):
             out[i] = entries[below(stream, size)]
 """,
         "selection.py",
+    ),
+    "a handful accepts one proposal in 32 unseen": (
+        "test_selection_is_proportional",
+        """
+_fair = _sixteen_proposals
+@inline
+def _sixteen_proposals(random, M, best):
+    parents, needs = _fair(random, M, best)
+    return parents, needs & ((random & 31 == 0) ^ 0xFFFF)
+""",
+        "handful/vector.py",
     ),
 }
 

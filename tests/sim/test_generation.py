@@ -43,6 +43,10 @@ def anyone(children):
         [0, 0, 0, 0, 0],
         [0, 1, 2, 3, 4, 5, 6, 7, 12],
         [11, 12] * 8,
+        [5, 1, 2] * 5 + [12, 0],
+        [0] * 31 + [1],
+        [0] * 32,
+        [12, 3, 7, 9] * 8,
         [0] * 40 + [1],
         [1] * 30 + [12] + [0] * 6,  # one far fitter than the rest
         [12, 11, 7] + [0, 1, 1, 2] * 20,
@@ -95,7 +99,7 @@ def test_rare_mutations_arrive_at_their_rate_in_a_clone(breed, check):
 
 
 @every_shape
-@pytest.mark.parametrize(("M", "crossover"), [(2, 1), (7, 0.3), (601, 0.9)])
+@pytest.mark.parametrize(("M", "crossover"), [(2, 1), (7, 0.3), (31, 1), (32, 0.9), (601, 0.9)])
 def test_pairs_swap_tails_at_a_uniform_gap(N, K, M, crossover, breed, check):
     """The parents are 0101... and 1010..., so a child shows where it was cut."""
     L = N * K
@@ -137,6 +141,7 @@ def test_fitness_of_a_child_of_mixed_parents(N, K, flips_per_block, breed, check
         Setting(1, 64, 0.01, 9),
         Setting(1, 64, 0.0002, 9),
         Setting(1, 64, 0.0002, 9, 0.5),
+        Setting(1, 64, 0.004, 27, 1),
         Setting(4, 40, 0.005, 12),
         Setting(4, 40, 0.002, 11, 1),
         Setting(2, 70, 0.001, 300),
@@ -187,6 +192,7 @@ def test_founder_has_the_fitness_asked_for(N, K, breed):
         (Setting(17, 4, 0.02, 7, 1, start_epoch=12), 8),
         (Setting(2, 66, 0.006, 5, 0.5, start_epoch=2), 5),
         (Setting(4, 2, 0.002, 5, 0.5), 40),
+        (Setting(5, 3, 0.01, 35, 1), 6),
     ],
     ids=lambda s: str(astuple(s)) if isinstance(s, Setting) else "",
 )

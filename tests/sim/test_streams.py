@@ -11,7 +11,7 @@ import pytest
 from epochal.pipeline.simulate import traces_of
 from epochal.pipeline.sweep import parse_sweep
 
-ROYAL_ROAD = {"N": [3, 30], "K": [4, 70], "q": [1e-4, 0.01, 0.3], "M": [1, 9, 70]}
+ROYAL_ROAD = {"N": [3, 30], "K": [4, 70], "q": [1e-4, 0.01, 0.3], "M": [1, 9, 25, 70]}
 SWEEPS = {
     "bits": {"grid": ROYAL_ROAD | {"crossover": [0, 0.5, 1]}},
     "start_epoch": {"grid": ROYAL_ROAD | {"start_epoch": 2}},

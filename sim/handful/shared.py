@@ -1,0 +1,68 @@
+"""A generation of a handful of strings whose relatives share a slot, as in `generation`."""
+
+from typing import Any
+
+from .. import genome
+from ..generation import must_rewrite, rewrite, site_position, take_sites
+from ..jit import inline, merged
+from ..machine import (
+    as_written,
+    byte_lanes,
+    choose,
+    lane,
+    lane_bits,
+    load_bytes,
+    signed,
+    store_bytes,
+)
+from ..population import AHEAD, FREE, HALF, Population, all_alike, entries_of, slot_at, stream_of
+from ..random import poisson
+from .vector import Handful, become, fitness_of, inherit, members, select, slots_of
+
+
+@inline
+def _next_toggles(population: Population) -> int:
+    """Drawn a generation early, so that a wrong guess at the loop over them is soon found out."""
+    stream, table = stream_of(population), population.tables.toggles
+    after = signed(population.workspace[AHEAD]) or poisson(stream, table) + 1
+    population.workspace[AHEAD] = poisson(stream, table) + 1
+    return after - 1
+
+
+@merged
+def _rewrite(population: Population, slots: Any, toggles: int, cross: bool) -> tuple[Any, Any, int]:
+    rules, entries = population.rules, entries_of(population)
+    store_bytes(entries, slots & 0, 0, slots)
+    toggles = rewrite(population, toggles, cross)
+    slots = byte_lanes() & (0 if rules.often_clonal and all_alike(population) else 0xFF)
+    return load_bytes(entries, rules.shift), slots + population.workspace[HALF], toggles
+
+
+@inline
+def _is_clone(handful: Handful) -> bool:
+    slots, present = slots_of(handful), members(handful)
+    return not lane_bits((slots == lane(slots, 0)) & present ^ present)
+
+
+@merged
+def step(handful: Handful) -> None:
+    as_written()
+    population, rules = handful.population, handful.population.rules
+    fitness, slots, toggles = fitness_of(handful), slots_of(handful), _next_toggles(population)
+    clonal = rules.often_clonal and _is_clone(handful)
+    if clonal and not toggles:
+        return
+    if not clonal:
+        parents = select(handful)
+        fitness, slots = inherit(handful, fitness, parents), inherit(handful, slots, parents)
+    cross = rules.crosses and not clonal
+    if must_rewrite(population, toggles, cross):
+        fitness, slots, toggles = _rewrite(population, slots, toggles, cross)
+    while toggles:
+        site, free = signed(take_sites(population, 1)[0][0]), signed(population.workspace[FREE])
+        source, target = slot_at(population, lane(slots, site >> 32)), slot_at(population, free)
+        gained = genome.toggle(rules.layout, source, target, site_position(site))
+        mutant = byte_lanes() == site >> 32
+        fitness, slots = fitness + (mutant & gained), choose(mutant, (slots & 0) + free, slots)
+        population.workspace[FREE], toggles = free + 1, toggles - 1
+    become(handful, fitness, slots)

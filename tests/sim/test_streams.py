@@ -25,9 +25,9 @@ SWEEPS = {
     },
 }
 DIGESTS = {
-    ("bits", 1): "e67977499461",
-    ("start_epoch", 1): "552b681f5f62",
-    ("class-chain", 1): "9d52c776553b",
+    ("bits", 2): "e59bb98a9e5e",
+    ("start_epoch", 2): "d32078c09400",
+    ("class-chain", 2): "9d52c776553b",
     ("variable-length", 1): "03d1f87f900b",
 }
 

@@ -77,7 +77,7 @@ def at_full_rate(table, store, workers, cores, count):
     from epochal.pipeline.work import Warrant
 
     plan, work = plan_of(table, store), []
-    skip = partial(operator.is_, Warrant(plan.ledger.files, 0, "", ""))
+    skip = partial(operator.is_, Warrant(plan.ledger.files, 0, ""))
     tasks = plan.tasks(lambda: cores)
     first = next(tasks)
 

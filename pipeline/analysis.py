@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from .early import Early
 from .execution import Executor, check_cancelled
 from .grid import Grid
 from .model import Model, Point, Runs, Variable
@@ -51,8 +52,9 @@ class Fold:
         return PointSummary(self.runs, self.summary.result() if self.runs else {})
 
 
-def _summarise(rows: list[Row]) -> list[PointSummary]:
-    results = []
+def summarise_rows(rows: list[Row]) -> dict[str, list[PointSummary]]:
+    """By `Row.fingerprint`."""
+    results = {}
     for row in rows:
         folds = [Fold(row.layout.model, point, row.layout.record_every) for point in row.points]
         for block in row.blocks():
@@ -61,25 +63,32 @@ def _summarise(rows: list[Row]) -> list[PointSummary]:
             block.check_lengths()
             for number, fold in enumerate(folds):
                 fold.add({variable: stored[number] for variable, stored in values.items()})
-        results += [fold.result() for fold in folds]
+        results[row.fingerprint] = [fold.result() for fold in folds]
     return results
 
 
-def summarise(ledger: Ledger, executor: Executor) -> Groups:
-    """The summary groups of every finished run in a store."""
-    together = min(_POINTS_PER_TASK, len(ledger.points) // (4 * executor.threads))
-    step = max(1, together // ledger.layout.block_shape[0])
-    numbers = ledger.point_blocks()
-    jobs = ([Row.of(ledger, n) for n in numbers[i : i + step]] for i in numbers[::step])
-    summaries = [summary for part in executor.map(_summarise, jobs) for summary in part]
-    grid = Grid(ledger.layout.model, ledger.sweep.grid, ledger.points)
-    return assemble(grid, summaries, ledger.layout.record_every, executor)
+def summarise(ledger: Ledger, executor: Executor, early: Early | None = None) -> Groups:
+    """The summary groups of every finished run in a store. Uses up ``early``."""
+    early, model = early or Early(), ledger.layout.model
+    names = [Row.of(ledger, number).fingerprint for number in ledger.point_blocks()]
+    missing = [number for number, name in enumerate(names) if name not in early.summaries]
+    together = min(
+        _POINTS_PER_TASK // ledger.layout.block_shape[0], len(missing) // (4 * executor.threads)
+    )
+    step = max(1, together)
+    jobs = (
+        [Row.of(ledger, n) for n in missing[i : i + step]] for i in range(0, len(missing), step)
+    )
+    executor.each(summarise_rows, jobs, early.summaries.update)
+    summaries = [summary for name in names for summary in early.summaries.pop(name)]
+    groups = assemble(
+        Grid(model, ledger.sweep.grid, ledger.points), summaries, ledger.layout.record_every
+    )
+    return groups | dict(executor.map(early.combine or model.combine, [groups])[0])
 
 
-def assemble(
-    grid: Grid, summaries: list[PointSummary], record_every: int, executor: Executor
-) -> Groups:
-    """Lay the summaries of the grid's points out over it, and compare them."""
+def assemble(grid: Grid, summaries: list[PointSummary], record_every: int) -> Groups:
+    """Lay the summaries of the grid's points out over it."""
     model, variables = grid.model, grid.model.summary_variables()
     sizes = dict.fromkeys((dim for variable in variables for dim in variable.dims), 1)
     for variable in variables:
@@ -111,4 +120,4 @@ def assemble(
     for group, content in contents.items():
         used = {dim: labels[dim] for dims, *_ in content.values() for dim in dims if dim in labels}
         groups[group] = xr.Dataset(content, coordinates | used)
-    return groups | dict(executor.map(model.combine, [groups])[0])
+    return groups

@@ -1,7 +1,7 @@
 """What a model gives the pipeline. Planning, storage, resume and execution know nothing else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -25,6 +25,8 @@ Constants = dict[str, list[int]]
 
 Runs = Mapping[str, NDArray[np.float64]]
 """Variables of some finished runs of one point, over (run, ...). What does not exist is NaN."""
+
+Combine = Callable[[Mapping[str, "xr.Dataset"]], Mapping[str, "xr.Dataset"]]
 
 
 @dataclass(frozen=True)
@@ -189,6 +191,10 @@ class Model(BaseModel, ABC):
         store has no runs, ``runs`` is 0 and the rest NaN.
         """
         return {}
+
+    def prepared_combine(self, points: list[Point]) -> Combine:
+        """`combine`, with the same results, after doing the work that needs no runs."""
+        return self.combine
 
     def advice(self, points: list[Point], generations: int) -> Iterator[str]:
         """Warnings for a dry run."""

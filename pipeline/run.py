@@ -1,10 +1,12 @@
 """Bring a store, its summaries and its report up to date with a sweep."""
 
+import operator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .admission import admit, propose
+from .early import Early, among
 from .errors import InputError
 from .execution import Executor, executor
 from .plan import Plan
@@ -16,7 +18,6 @@ from .store.files import PARTIAL, Location, files_at
 from .store.frame import Frame
 from .store.ledger import Ledger, digest
 from .sweep import SweepSource, load_sweep
-from .versions import code_version
 from .work import Progress, Warrant, carry_out
 
 if TYPE_CHECKING:
@@ -54,23 +55,22 @@ def update(
     proposal = propose(files, sweep)  # before any cluster starts
     with executor(**where) as workers:
         plan = Plan(admit(files, sweep, proposal), shard)
-        changes = _simulate(plan, workers, show_progress)
+        changes, early = _simulate(plan, workers, show_progress)
         if shard:
             return changes
         ledger = plan.ledger.reread()
-        groups = _summarise(ledger, workers)
+        groups = _summarise(ledger, workers, early)
         changes.summaries = groups is not None
     files.delete(key for key in files.keys() if key.endswith(PARTIAL))  # noqa: SIM118
     changes.report = report and write_report(ledger, report_location(store), groups)
     return changes
 
 
-def _simulate(plan: Plan, workers: Executor, show_progress: bool) -> Changes:
+def _simulate(plan: Plan, workers: Executor, show_progress: bool) -> tuple[Changes, Early]:
+    early = Early()
     ledger, (runs, seconds), changes = plan.ledger, plan.remaining, Changes()
     request = ledger.requests[-1]
-    warrant = Warrant(
-        ledger.files, len(ledger.requests) - 1, digest(request.encode()), code_version()
-    )
+    warrant = Warrant(ledger.files, len(ledger.requests) - 1, digest(request.encode()))
     workers.on_every_worker(warrant.check)
     frame = Frame(ledger)
     frame.write()
@@ -83,21 +83,31 @@ def _simulate(plan: Plan, workers: Executor, show_progress: bool) -> Changes:
             trial(ledger.sweep, point, 0)
     with progress(runs, seconds, show=show_progress) as advance:
 
-        def done(task: Progress) -> None:
-            changes.runs += task.runs
-            changes.repaired += task.repaired
-            advance(task.runs, task.seconds)
+        def done(result: Progress | Early) -> None:
+            if isinstance(result, Early):
+                return early.add(result)
+            changes.runs += result.runs
+            changes.repaired += result.repaired
+            advance(result.runs, result.seconds)
 
-        workers.each(partial(carry_out, warrant), plan.tasks(lambda: workers.threads), done)
-    return changes
+        simulate, tasks = partial(carry_out, warrant), plan.tasks(lambda: workers.threads)
+        if runs and not plan.shard:
+            workers.each(
+                operator.call, among(tasks, simulate, ledger, lambda: workers.threads), done
+            )
+        else:
+            workers.each(simulate, tasks, done)
+    if changes.repaired:  # a summary may have read a block before its repair
+        early.summaries.clear()
+    return changes, early
 
 
-def _summarise(ledger: Ledger, workers: Executor) -> "Groups | None":
+def _summarise(ledger: Ledger, workers: Executor, early: Early) -> "Groups | None":
     if summaries.up_to_date(ledger):
         return None
     from .analysis import summarise
 
-    groups = summarise(ledger, workers)
+    groups = summarise(ledger, workers, early)
     frame = Frame(ledger.reread())
     if not summaries.up_to_date(ledger):  # the same command may be running twice
         summaries.publish(frame, {})

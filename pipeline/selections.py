@@ -62,10 +62,9 @@ def analyse(source: xr.DataTree | Location, **settings: Any) -> xr.DataTree:
     points = [point for cell in cells for point in _valid(sweep, cell)]
     if not points:
         raise InputError("The selection holds no grid point.")
-    executor = Threads()
-    summaries = executor.map(partial(_summarise_point, sweep, source), points)
-    grid = Grid(sweep.model, sweep.grid, points)
-    return xr.DataTree.from_dict(assemble(grid, summaries, sweep.record_every, executor))
+    summaries = Threads().map(partial(_summarise_point, sweep, source), points)
+    groups = assemble(Grid(sweep.model, sweep.grid, points), summaries, sweep.record_every)
+    return xr.DataTree.from_dict({**groups, **sweep.model.combine(groups)})
 
 
 def _valid(sweep: Sweep, cell: Point) -> list[Point]:

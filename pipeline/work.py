@@ -16,7 +16,6 @@ from .store.blocks import Block
 from .store.files import Files
 from .store.layout import GENERATIONS, LAST_GENERATION
 from .store.ledger import NOT_RUN, Lengths, check_current, digest, record_key, request_key
-from .versions import code_version
 
 _checked_commands: set[str] = set()
 
@@ -46,17 +45,11 @@ class Warrant:
     files: Files
     request: int
     request_digest: str
-    code: str
     command: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def check(self) -> None:
         if self.command in _checked_commands:  # the request can be megabytes long
             return
-        if code_version() != self.code:
-            raise EpochalError(
-                f"A worker has epochal {code_version()}, but this command has {self.code}. "
-                "Install the same version everywhere."
-            )
         if digest(self.files.read(request_key(self.request)) or b"") != self.request_digest:
             raise EpochalError(
                 f"A worker cannot see the store at {self.files.location}. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from ...sim.runs import EpochBatch, Setting
 from ...theory.royal_road.centres import epoch_centres
 from ..axes import Axis, spelled
 from ..errors import InputError
-from ..model import Constants, Dimension, Model, Point, Summary, Variable
+from ..model import Combine, Constants, Dimension, Model, Point, Summary, Variable
 from . import axes, recorded
 
 if TYPE_CHECKING:
@@ -137,9 +138,13 @@ class RoyalRoadModel(Model):
         return RoyalRoadSummary(point, self.simulator)
 
     def combine(self, groups: Mapping[str, "xr.Dataset"]) -> Mapping[str, "xr.Dataset"]:
-        from .threshold import threshold
+        return self.prepared_combine([])(groups)
 
-        return {"threshold": threshold(groups["destabilization"], self.horizon)}
+    def prepared_combine(self, points: list[Point]) -> Combine:
+        from .threshold import predict_ahead, with_threshold
+
+        known = predict_ahead(points, self.horizon, refined=self.simulator == "bits")
+        return partial(with_threshold, horizon=self.horizon, known=known)
 
     def advice(self, points: list[Point], generations: int) -> Iterator[str]:
         from .advice import censoring_warnings

@@ -1,5 +1,6 @@
 """Fold the runs of one grid point into measurements, each beside its predictions."""
 
+import threading
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -17,6 +18,8 @@ from .summarised import DIMENSIONS, VARIABLES
 __all__ = ["DIMENSIONS", "VARIABLES", "RoyalRoadSummary"]
 
 DURATION_BINS = 40
+# A result takes thousands of small NumPy calls, and threads would only fight for the GIL.
+_one_at_a_time = threading.Lock()
 
 Values = dict[str, ArrayLike]
 
@@ -43,9 +46,10 @@ class RoyalRoadSummary(Summary):
             analysis.add(runs)
 
     def result(self) -> Mapping[str, ArrayLike]:
-        expected = Expected(self._point, self._simulator)
-        with np.errstate(all="ignore"):
-            groups = {name: analysis.result(expected) for name, analysis in self._analyses.items()}
+        with _one_at_a_time:
+            expected = Expected(self._point, self._simulator)
+            with np.errstate(all="ignore"):
+                groups = {name: part.result(expected) for name, part in self._analyses.items()}
         theory: Values = {**expected.theory}
         return {
             f"{group}/{name}": value

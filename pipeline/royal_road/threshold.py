@@ -1,9 +1,9 @@
 """The error threshold: the mutation rate at which an epoch's time to loss falls to a horizon."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Mapping
 from enum import IntEnum
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -11,6 +11,7 @@ import xarray as xr
 from ...theory.refined import log10_loss_time, loss_time_holds, top_class_suffices
 from ...theory.royal_road.threshold import HIGHEST_Q, critical_q
 from ..errors import InputError
+from ..model import Point
 from ..statistics.crossing import first_crossing
 from ..statistics.intervals import Estimate, Floats
 from .flat import spread
@@ -56,7 +57,49 @@ def mutation_dimension(dataset: xr.Dataset) -> str:
     )
 
 
-def threshold(destabilization: xr.Dataset, horizon: float) -> xr.Dataset:
+class _Search(NamedTuple):
+    """One search serves all the M and epochs of a landscape."""
+
+    N: int
+    K: int
+    sizes: tuple[float, ...]
+    horizon: float
+    refined: bool
+
+    def solve(self) -> Floats:
+        setting = self.N, self.K, self.sizes, self.horizon
+        if self.refined:
+            return critical_q(*setting, log10_time=log10_loss_time, rtol=REFINED_RTOL)
+        return critical_q(*setting, rtol=PAPER_RTOL)
+
+
+Known = Mapping[_Search, Floats]
+
+
+def predict_ahead(points: list[Point], horizon: float, *, refined: bool) -> Known:
+    """The searches that `threshold` will need once all these points have runs."""
+    landscapes = defaultdict(list)
+    for point in points:
+        if not point["crossover"]:
+            landscapes[point["N"], point["K"]].append(point)
+    searches = (
+        _Search(N, K, tuple(sorted({float(point["M"]) for point in own})), horizon, kind)
+        for (N, K), own in landscapes.items()
+        if len({point["q"] for point in own}) > 1
+        for kind in {False, refined}
+    )
+    return {search: search.solve() for search in searches}
+
+
+def with_threshold(
+    groups: Mapping[str, xr.Dataset], horizon: float, known: Known
+) -> dict[str, xr.Dataset]:
+    return {"threshold": threshold(groups["destabilization"], horizon, known)}
+
+
+def threshold(
+    destabilization: xr.Dataset, horizon: float, known: Known | None = None
+) -> xr.Dataset:
     """The measured and predicted thresholds, over the grid without q (or qL), and epoch."""
     along = mutation_dimension(destabilization)
     if "mean_time" not in destabilization:
@@ -79,11 +122,11 @@ def threshold(destabilization: xr.Dataset, horizon: float) -> xr.Dataset:
     cells = {name: without_q(name) for name in ("N", "K", "M", "epoch")}
     # The searches are slow, so they need two values of q to measure a threshold beside them.
     covered = tried.any(axis=-1) & (without_q("crossover") == 0) & (q.shape[-1] > 1)
-    paper = _predicted(cells, covered, partial(critical_q, horizon=horizon, rtol=PAPER_RTOL))
+    paper = _predicted(cells, covered, horizon, known or {}, refined=False)
     # The summaries of the class chain hold no refined times.
     has_refined = np.any(np.isfinite(over_q("refined_log10_mean_time")), axis=(-2, -1))
-    solve = partial(critical_q, horizon=horizon, log10_time=log10_loss_time, rtol=REFINED_RTOL)
-    refined = _predicted(cells, covered & np.expand_dims(has_refined, -1), solve)
+    covered = covered & np.expand_dims(has_refined, -1)
+    refined = _predicted(cells, covered, horizon, known or {}, refined=True)
     unaligned = cells["N"] - cells["epoch"]
     in_range = loss_time_holds(cells["K"], refined, cells["M"], np.log10(horizon), unaligned)
     for cell in map(tuple, np.argwhere(in_range)):
@@ -128,14 +171,16 @@ def _bracket(tried: Floats, found: Floats, before: Floats, after: Floats) -> Any
 
 
 def _predicted(
-    cells: dict[str, Any], wanted: Any, solve: Callable[[int, int, Floats], Floats]
+    cells: dict[str, Any], wanted: Any, horizon: float, known: Known, *, refined: bool
 ) -> Floats:
-    """One search for each landscape serves all its M and epochs."""
     result = np.full(wanted.shape, np.nan)
     for N, K in set(zip(cells["N"][wanted].tolist(), cells["K"][wanted].tolist(), strict=True)):
         here = wanted & (cells["N"] == N) & (cells["K"] == K)
         sizes, row = np.unique(cells["M"][here], return_inverse=True)
-        result[here] = solve(N, K, sizes)[row, cells["epoch"][here]]
+        search = _Search(N, K, tuple(map(float, sizes)), horizon, refined)
+        result[here] = (known[search] if search in known else search.solve())[
+            row, cells["epoch"][here]
+        ]
     return result
 
 

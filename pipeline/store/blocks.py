@@ -14,7 +14,7 @@ from ..model import Point, Variable
 from .arrays import Array, Index, damage, intact
 from .files import Files
 from .layout import GENERATIONS, LAST_GENERATION, BlockIndex, Layout
-from .ledger import NOT_RUN, Ledger, Lengths
+from .ledger import NOT_RUN, Ledger, Lengths, digest
 
 Picks = NDArray[np.int64]
 """Strictly ascending positions along one dimension."""
@@ -118,6 +118,12 @@ class Row:
         return cls(
             ledger.files, ledger.layout, number, ledger.points[ledger.rows(number)], finished
         )
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the row's number and its finished runs."""
+        lengths = b"".join(of_block.tobytes() for of_block in self.finished.values())
+        return digest(repr((self.number, *self.finished)).encode() + lengths)
 
     def blocks(self) -> Iterator[Block]:
         for r, lengths in self.finished.items():

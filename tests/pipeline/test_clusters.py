@@ -22,7 +22,6 @@ from epochal.pipeline.plan import Plan
 from epochal.pipeline.store.files import Folder
 from epochal.pipeline.store.ledger import digest
 from epochal.pipeline.sweep import load_sweep
-from epochal.pipeline.versions import code_version
 from epochal.pipeline.work import Warrant, carry_out
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -276,7 +275,7 @@ def test_tasks_grow_with_the_cluster_and_stay_small_to_send(plan):
     size[0] = 2000
     many = next(tasks)
     assert sum(a.seconds for a in few) < 1 < 7 < sum(a.seconds for a in many)
-    warrant = Warrant(plan.ledger.files, 0, "", "")
+    warrant = Warrant(plan.ledger.files, 0, "")
     assert len(packed(partial(carry_out, warrant, many))) < 10_000
 
 
@@ -285,7 +284,7 @@ def test_a_worker_reads_the_request_once_for_each_command(plan, monkeypatch):
     monkeypatch.setattr(Folder, "read", lambda self, key: reads.append(key) or read(self, key))
     for command in (1, 2):
         request = digest(plan.ledger.requests[0].encode())
-        warrant = Warrant(plan.ledger.files, 0, request, code_version())
+        warrant = Warrant(plan.ledger.files, 0, request)
         for _ in range(3):
             pickle.loads(packed(partial(carry_out, warrant, [])))
         assert len(reads) == command

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -48,7 +49,7 @@ class Variable:
     def path(self) -> str:
         return f"{self.group}/{self.name}"
 
-    @property
+    @cached_property
     def is_trace(self) -> bool:
         return self.dims[:1] == ("generation",)
 

@@ -52,7 +52,7 @@ def page_of(ledger: Ledger, groups: "Groups") -> Page:
     chosen = sorted(np.random.default_rng(0).permutation(len(started))[:MAX_REPORTED_POINTS])
     page = Page("")
     if started:
-        tree = as_tree(ledger, run_groups(ledger) | groups)
+        tree = as_tree(ledger, run_groups(ledger, point_by_point=True) | groups)
         page = sweep.model.report(tree, [started[i] for i in chosen])
 
     unfinished = [

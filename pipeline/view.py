@@ -1,6 +1,7 @@
 """A store as xarray: per-run groups lazily over the sorted grid, and the summaries."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,21 @@ from xarray.core import indexing
 from .grid import Grid
 from .model import Model, Variable
 from .store import summaries
-from .store.blocks import Block
+from .store.blocks import Block, RereadBlock
 from .store.files import Location
 from .store.frame import constant_values, root_attrs
-from .store.layout import GENERATION, REPLICATE
+from .store.layout import GENERATION, REPLICATE, BlockIndex
 from .store.ledger import FORMAT, FORMAT_ATTRIBUTE, Ledger, digest
 
 _DASK_CHUNK_VALUES = 2**21
+_BlockAt = Callable[[BlockIndex], Block]
 
 
 class _OverGrid(BackendArray):
     """Always float64: in float32, a mean over many replicates would drift."""
 
-    def __init__(self, ledger: Ledger, grid: Grid, variable: Variable) -> None:
+    def __init__(self, ledger: Ledger, grid: Grid, variable: Variable, block_at: _BlockAt) -> None:
+        self.block_at = block_at
         self.ledger, self.numbers, self.variable = ledger, grid.numbers, variable
         self.shape = (*grid.shape, *(ledger.sizes[d] for d in ("replicate", *variable.dims)))
         self.dtype = np.dtype(np.float64)
@@ -47,7 +50,7 @@ class _OverGrid(BackendArray):
         for p, rows in _spans(picks[0], points):
             for r, columns in _spans(picks[1], replicates):
                 inside = [picks[0][rows] - p * points, picks[1][columns] - r * replicates]
-                stored = Block.of(self.ledger, (p, r)).read(self.variable, inside + picks[2:])
+                stored = self.block_at((p, r)).read(self.variable, inside + picks[2:])
                 values[rows, columns] = self.variable.decode(stored)
         for axis, (distinct, asked) in enumerate(zip(picks, positions, strict=True)):
             if distinct is not asked:
@@ -87,7 +90,11 @@ def run_coordinates(
     return coordinates
 
 
-def run_groups(ledger: Ledger) -> dict[str, xr.Dataset]:
+def run_groups(ledger: Ledger, *, point_by_point: bool = False) -> dict[str, xr.Dataset]:
+    """``point_by_point`` suits one thread that reads a little of each point in turn."""
+    block_at: _BlockAt = partial(Block.of, ledger)
+    if point_by_point:
+        block_at = lru_cache(1)(partial(RereadBlock.of, ledger))
     layout, groups = ledger.layout, {}
     grid = Grid(layout.model, ledger.sweep.grid, ledger.points)
     coordinates = grid.coordinates()
@@ -96,7 +103,7 @@ def run_groups(ledger: Ledger) -> dict[str, xr.Dataset]:
         content = {
             v.name: xr.Variable(
                 (*grid.dims, "replicate", *v.dims),
-                indexing.LazilyIndexedArray(_OverGrid(ledger, grid, v)),
+                indexing.LazilyIndexedArray(_OverGrid(ledger, grid, v, block_at)),
                 v.attrs,
                 {"preferred_chunks": _dask_chunks(ledger, grid, v)},
             )

@@ -9,7 +9,7 @@ import base64
 import hashlib
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -28,6 +28,7 @@ from .scene import LONGEST_MARGIN_TEXT, Cells, compose
 
 _STEPS = 2000
 _SHADES = 255
+_Encoded = list[int | None] | dict[str, float]
 
 
 def render(page: Page) -> str:
@@ -129,11 +130,13 @@ def _chart_data(chart: Chart) -> dict[str, Any] | None:
     scene = compose(chart)
     if scene is None:
         return None
+    xs = _placed([x for shape in scene.shapes for x in shape.xs], scene.x)
+    ys = _placed([y for shape in scene.shapes for y in shape.ys], scene.y)
     shapes = [
         {
             "kind": shape.kind,
-            "xs": [_encode(scene.x.position(x) * _STEPS) for x in shape.xs],
-            "ys": [_encode(scene.y.position(y) * _STEPS) for y in shape.ys],
+            "xs": [next(xs) for _ in shape.xs],
+            "ys": [next(ys) for _ in shape.ys],
             "texts": shape.texts,
             **shape.look._asdict(),
         }
@@ -151,10 +154,11 @@ def _chart_data(chart: Chart) -> dict[str, Any] | None:
 
 
 def _cells_data(cells: Cells, x: Axis, y: Axis) -> dict[str, Any]:
+    shades = cells.scale.position(cells.values).clip(0, 1).ravel() * _SHADES
     return {
-        "x": _encode(x.position(cells.x_edges) * _STEPS),
-        "y": _encode(y.position(cells.y_edges) * _STEPS),
-        "shades": _encode(cells.scale.position(cells.values).clip(0, 1).ravel() * _SHADES),
+        "x": next(_placed([cells.x_edges], x)),
+        "y": next(_placed([cells.y_edges], y)),
+        "shades": next(_encode(shades, [len(shades)])),
         "stops": cells.stops,
         "ticks": _ticks(cells.scale),
         "beyond": cells.beyond,
@@ -168,22 +172,28 @@ def _ticks(axis: Axis) -> list[tuple[int, str]]:
     return [(round(at * _STEPS), text) for at, (_, text) in zip(positions, ticks, strict=True)]
 
 
-def _encode(values: Floats) -> list[int | None] | dict[str, float]:
-    """Round, and give each value as its difference from the last, which compresses well.
+def _placed(arrays: list[Floats], axis: Axis) -> Iterator[_Encoded]:
+    return _encode(axis.position(np.concatenate([[], *arrays])) * _STEPS, list(map(len, arrays)))
 
-    A gap is None. Evenly spaced values need only their start, step and count.
+
+def _encode(values: Floats, lengths: list[int]) -> Iterator[_Encoded]:
+    """Arrays that lie end to end, since they are many and short.
+
+    Each value is rounded, and given as its difference from the last, which compresses well. A gap
+    is None. Evenly spaced values need only their start, step and count.
     """
-    count = len(values)
-    if count > 16:
-        start, step = float(values[0]), float(values[-1] - values[0]) / (count - 1)
-        if np.abs(values - step * np.arange(count) - start).max() < 0.1:
-            return {"start": round(start, 1), "step": float(f"{step:.8g}"), "count": count}
     known = ~np.isnan(values)
-    differences = np.rint(values[known]).astype(np.int64)
-    differences[1:] -= differences[:-1].copy()
-    encoded: list[int | None] = differences.tolist()
-    if len(encoded) < count:
-        with_gaps = np.full(count, None)
-        with_gaps[known] = encoded
-        encoded = with_gaps.tolist()
-    return encoded
+    owners, rounded = np.arange(len(lengths)).repeat(lengths)[known], np.rint(values[known])
+    rounded[1:] -= rounded[:-1] * (owners[1:] == owners[:-1])
+    differences = np.full(len(values), None)
+    differences[known] = rounded.astype(np.int64)
+    for first, end in itertools.pairwise(itertools.accumulate(lengths, initial=0)):
+        yield (end - first > 16 and _evenly(values[first:end])) or differences[first:end].tolist()
+
+
+def _evenly(values: Floats) -> dict[str, float] | None:
+    count, start = len(values), float(values[0])
+    step = (float(values[-1]) - start) / (count - 1)
+    if abs(values - step * np.arange(count) - start).max() < 0.1:
+        return {"start": round(start, 1), "step": float(f"{step:.8g}"), "count": count}
+    return None

@@ -1,7 +1,7 @@
 """A page as data: findings, then sections of charts, tables and text. All text is plain Unicode."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
@@ -99,6 +99,22 @@ class Section:
 
     title: str
     blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class OnDemand(Mapping[tuple[str, ...], Sequence[Section]]):
+    """`Picker.points` that are built when read, so that only one is in memory at a time."""
+
+    builders: Mapping[tuple[str, ...], Callable[[], Sequence[Section]]]
+
+    def __getitem__(self, key: tuple[str, ...]) -> Sequence[Section]:
+        return self.builders[key]()
+
+    def __iter__(self) -> Iterator[tuple[str, ...]]:
+        return iter(self.builders)
+
+    def __len__(self) -> int:
+        return len(self.builders)
 
 
 @dataclass(frozen=True)

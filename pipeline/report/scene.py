@@ -128,12 +128,13 @@ def _is_visible(shape: Shape) -> bool:
     gaps = np.isnan(first)
     for values in others:
         gaps |= np.isnan(values)
-    return not gaps.all()
+    return int(np.count_nonzero(gaps)) < len(gaps)
 
 
 def _drawable(values: ArrayLike, log: bool) -> Floats:
-    array = np.asarray(values, dtype=float)
-    return np.where((array > (0 if log else -np.inf)) & (array < np.inf), array, np.nan)
+    array = np.array(values, dtype=float)
+    array[(array <= 0) | (array == np.inf) if log else np.isinf(array)] = np.nan
+    return array
 
 
 def _open_ended(values: ArrayLike, log: bool) -> Floats:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 import xarray as xr
 
 from ..model import Point
-from ..report.page import Block, Page, Picker, Section, Table, Text
+from ..report.page import Block, OnDemand, Page, Picker, Section, Table, Text
 from . import tables
 from .charts import comparisons, durations, fitness, losses
 from .findings import findings
@@ -105,13 +106,12 @@ def _picker(groups: Mapping[str, Flat], points: list[Point]) -> Picker:
     shown = (grid["mean_duration"] >= LONG_EPOCH) & (grid["losses"] == 0) & (grid["censored"] == 0)
     shown &= (grid["crossover"] == 0)[:, None]
     first = indices.pop(int(shown[indices].sum(axis=1).argmax()))
-    return Picker(
-        {name: [written(value) for value in np.unique(grid[name])] for name in grid.sizes},
-        {
-            tuple(written(grid[name][index]) for name in grid.sizes): _point(groups, index)
-            for index in [first, *indices]
-        },
-    )
+    builders = {
+        tuple(written(grid[name][index]) for name in grid.sizes): partial(_point, groups, index)
+        for index in [first, *indices]
+    }
+    axes = {name: [written(value) for value in np.unique(grid[name])] for name in grid.sizes}
+    return Picker(axes, OnDemand(builders))
 
 
 def _point(groups: Mapping[str, Flat], index: int) -> list[Section]:

@@ -55,6 +55,9 @@ class Block:
     def _stored(self, index: Index) -> Index:
         return (*self.index, *index[2:])
 
+    def _chunk(self, array: Array, index: Index) -> NDArray[Any]:
+        return array.decode(self.files.read(array.key(index)), self.files.location, index)
+
     def read(self, variable: Variable, picks: Sequence[Picks] | None = None) -> NDArray[Any]:
         """Values over (point, replicate, ...), filled wherever there is no finished run."""
         array = self.array(variable)
@@ -63,8 +66,7 @@ class Block:
         values = array.blank(tuple(map(len, picks)))
         for parts in itertools.product(*map(_by_chunk, picks, array.chunks, array.shape)):
             index, targets, sources = zip(*parts, strict=True)
-            index = self._stored(index)
-            chunk = array.decode(self.files.read(array.key(index)), self.files.location, index)
+            chunk = self._chunk(array, self._stored(index))
             for axis, source in enumerate(sources):
                 chunk = chunk[(slice(None),) * axis + (source,)]
             values[targets] = chunk
@@ -99,6 +101,19 @@ class Block:
 
     def _unsound(self, keys: Iterable[str]) -> list[str]:
         return [key for key, content in self.files.read_all(keys).items() if not intact(content)]
+
+
+class RereadBlock(Block):
+    """For a reader that visits a block's points one by one: keeps each array's latest chunk."""
+
+    @cached_property
+    def _latest(self) -> dict[str, tuple[Index, NDArray[Any]]]:
+        return {}
+
+    def _chunk(self, array: Array, index: Index) -> NDArray[Any]:
+        if self._latest.get(array.path, (None,))[0] != index:
+            self._latest[array.path] = index, super()._chunk(array, index)
+        return self._latest[array.path][1]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The report of a variable-length store: findings, the bias over M, and each point's plots."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +9,7 @@ import xarray as xr
 
 from ..model import Point
 from ..report.numbers import interval
-from ..report.page import Block, Cell, Page, Picker, Section, Table, Text
+from ..report.page import Block, Cell, OnDemand, Page, Picker, Section, Table, Text
 from . import charts
 from .charts import Selection, schema_label, spread
 from .findings import findings
@@ -25,14 +26,14 @@ def page(model: "VariableLength", store: xr.DataTree, points: list[Point]) -> Pa
     overview = list(_bias_by_size(groups["bias"], points))
     axes = {a.name: list(map(_written, groups["bias"][a.name].values.tolist())) for a in model.axes}
     sections = {
-        tuple(_written(point[name]) for name in axes): _point(model, groups, point)
+        tuple(_written(point[name]) for name in axes): partial(_point, model, groups, point)
         for point in points
     }
     return Page(
         "Variable-length GA",
         findings=findings(model, groups, points),
         sections=[Section("Finite-population bias against M", overview)] if overview else [],
-        picker=Picker(axes, sections),
+        picker=Picker(axes, OnDemand(sections)),
     )
 
 

@@ -1,6 +1,8 @@
 """Summaries of finished runs: one task for each block of points, then the comparison of points."""
 
+import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,8 @@ Groups = dict[str, xr.Dataset]
 
 _RUNS_ATTRS = {"long_name": "finished runs that are summarised", "units": "1"}
 _POINTS_PER_TASK = 8
+_FEW_VALUES = 2**18  # with more, NumPy runs for long enough without the GIL
+_turn = threading.Lock()
 
 
 class PointSummary(NamedTuple):
@@ -34,9 +38,14 @@ class Fold:
         self._sizes, self._record_every = model.sizes(point), record_every
         read = [v for v in model.run_variables() if v.name in self.summary.reads]
         self.variables = [GENERATIONS, LAST_GENERATION, *read]
+        self._turn = _turn if self.summary.holds_the_gil else nullcontext()
 
     def add(self, values: Mapping[Variable, Any]) -> None:
         """Take runs as stored or as decoded, padding and unfinished ones included."""
+        with self._turn if sum(map(np.size, values.values())) < _FEW_VALUES else nullcontext():
+            self._add(values)
+
+    def _add(self, values: Mapping[Variable, Any]) -> None:
         finished = np.flatnonzero(values[GENERATIONS] >= 0)
         if len(finished):
             samples = int(values[GENERATIONS][finished].max()) // self._record_every + 1
@@ -49,7 +58,8 @@ class Fold:
             self.runs += len(finished)
 
     def result(self) -> PointSummary:
-        return PointSummary(self.runs, self.summary.result() if self.runs else {})
+        with self._turn:
+            return PointSummary(self.runs, self.summary.result() if self.runs else {})
 
 
 def summarise_rows(rows: list[Row]) -> dict[str, list[PointSummary]]:

@@ -94,6 +94,8 @@ class Summary(ABC):
 
     reads: ClassVar[tuple[str, ...]]
     """The per-run variables that `add` needs, besides ``generations`` and ``last_generation``."""
+    holds_the_gil: ClassVar[bool] = False
+    """Whether it makes many small NumPy calls, so that threads do best to take turns."""
 
     @abstractmethod
     def add(self, runs: Runs) -> None:

@@ -1,6 +1,5 @@
 """Fold the runs of one grid point into measurements, each beside its predictions."""
 
-import threading
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -18,13 +17,12 @@ from .summarised import DIMENSIONS, VARIABLES
 __all__ = ["DIMENSIONS", "VARIABLES", "RoyalRoadSummary"]
 
 DURATION_BINS = 40
-# A result takes thousands of small NumPy calls, and threads would only fight for the GIL.
-_one_at_a_time = threading.Lock()
 
 Values = dict[str, ArrayLike]
 
 
 class RoyalRoadSummary(Summary):
+    holds_the_gil: ClassVar[bool] = True
     reads: ClassVar[tuple[str, ...]] = (
         *("fitness_histogram", "level", "variance", "level_generations"),
         *("climbs", "climb_generations", "start", "duration", "outcome"),
@@ -46,10 +44,9 @@ class RoyalRoadSummary(Summary):
             analysis.add(runs)
 
     def result(self) -> Mapping[str, ArrayLike]:
-        with _one_at_a_time:
-            expected = Expected(self._point, self._simulator)
-            with np.errstate(all="ignore"):
-                groups = {name: part.result(expected) for name, part in self._analyses.items()}
+        expected = Expected(self._point, self._simulator)
+        with np.errstate(all="ignore"):
+            groups = {name: analysis.result(expected) for name, analysis in self._analyses.items()}
         theory: Values = {**expected.theory}
         return {
             f"{group}/{name}": value

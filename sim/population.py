@@ -33,7 +33,7 @@ from .random import (
     toggle_rate,
     word,
 )
-from .selection import SLACK, census, count_at_least, new_scratch
+from .selection import SLACK, all_equal, census, count_at_least, new_scratch
 
 MAX_BLOCKS_IN_POPULATION = 2**29
 """The largest N · M at which a fitness and a slot fit in one entry."""
@@ -235,24 +235,21 @@ def take_census(population: Population) -> None:
     rules, counters = population.rules, population.workspace
     total, best = census(entries_of(population), rules.M, rules.shift)
     counters[_TOTAL], counters[BEST] = total, best
-    counters[CLONAL] = rules.often_clonal and total == best * rules.M and all_alike(population)
+    counters[CLONAL] = rules.often_clonal and all_equal(entries_of(population), rules.M)
 
 
 @inline
-def all_alike(population: Population) -> bool:
+def _are_alike(genomes: Pointer, M: int, words: int) -> bool:
     as_written()
-    first = genome_of(population, 0)
-    for individual in range(1, population.rules.M):
-        other = genome_of(population, individual)
-        for i in range(population.rules.layout.words):
-            if other[i] != first[i]:
-                return False
-    return True
+    i = words
+    while i < M * words and genomes[i] == genomes[i - words]:
+        i += 1
+    return i == M * words
 
 
 @inline
 def evaluate(population: Population, start: int) -> None:
-    """Make the individuals out of the M genomes from slot ``start`` on."""
+    """Make the individuals out of the M genomes from slot ``start`` on. A clone shares one."""
     as_written()
     rules, layout = population.rules, population.rules.layout
     entries, genomes = entries_of(population), slot_at(population, start)
@@ -264,6 +261,10 @@ def evaluate(population: Population, start: int) -> None:
         for i in range(rules.M):
             fitness = genome.fitness(layout, offset(genomes, i * layout.words))
             entries[i] = fitness << rules.shift | start + i
+    if rules.often_clonal and _are_alike(genomes, rules.M, layout.words):
+        first = broadcast(entries, entries[0])
+        for i in range(0, rules.M, 8):
+            store(entries, i, first)
 
 
 @inline

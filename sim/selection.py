@@ -73,6 +73,16 @@ def count_at_least(entries: Pointer, size: int, shift: int, weight: int) -> int:
 
 
 @inline
+def all_equal(entries: Pointer, size: int) -> bool:
+    as_written()
+    last, first = (size - 1) & -LANES, entries[0]
+    different = (load(entries, last) ^ first) & (lanes(entries) < size - last)
+    for i in range(0, last, LANES):
+        different = different | load(entries, i) ^ first
+    return lane_bits(different == 0) == 0xFF  # type: ignore[no-any-return]
+
+
+@inline
 def _propose(
     random: Pointer, entries: Pointer, size: int, shift: int, unit: int, floor: int
 ) -> tuple[Any, int]:
@@ -87,7 +97,7 @@ def _propose(
     return permute(proposed, load(pointer(_SET_LANES), accepted * LANES)), popcount(accepted)
 
 
-@inline
+@subroutine
 def _accept(
     stream: Pointer,
     entries: Pointer,
@@ -100,6 +110,7 @@ def _accept(
 ) -> None:
     """Propose entries uniformly, and keep each in proportion to its weight."""
     as_written()
+    never_inline()
     if memo[0] != top or memo[1] != size:
         unit = signed(np.uint32(0xFFFFFFFF) // np.uint32(size * max(top, 1))) * size
         memo[0], memo[1], memo[2], memo[3] = top, size, unit, 0 if top else unit

@@ -15,7 +15,7 @@ from ..machine import (
     signed,
     store_bytes,
 )
-from ..population import AHEAD, FREE, HALF, Population, all_alike, entries_of, slot_at, stream_of
+from ..population import AHEAD, FREE, Population, entries_of, slot_at, stream_of
 from ..random import poisson
 from .vector import Handful, become, fitness_of, inherit, members, select, slots_of
 
@@ -34,8 +34,7 @@ def _rewrite(population: Population, slots: Any, toggles: int, cross: bool) -> t
     rules, entries = population.rules, entries_of(population)
     store_bytes(entries, slots & 0, 0, slots)
     toggles = rewrite(population, toggles, cross)
-    slots = byte_lanes() & (0 if rules.often_clonal and all_alike(population) else 0xFF)
-    return load_bytes(entries, rules.shift), slots + population.workspace[HALF], toggles
+    return load_bytes(entries, rules.shift), load_bytes(entries, 0), toggles
 
 
 @inline

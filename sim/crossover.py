@@ -5,8 +5,6 @@ In a population of odd size, the last parent is paired with itself, which leaves
 
 from typing import Any
 
-import numpy as np
-
 from . import genome
 from .jit import inline
 from .machine import (
@@ -14,16 +12,13 @@ from .machine import (
     as_written,
     broadcast,
     gather_masked,
-    lane_bits,
     load,
     offset,
-    rarely,
     rearrangement,
-    recast,
     store,
 )
 from .population import Population, entries_of, slot_at, stream_of
-from .random import take
+from .random import eight_below, take
 
 _TOGETHER = 256  # strings whose cuts are drawn at once
 _partners = rearrangement(1, 0, 3, 2)
@@ -32,14 +27,9 @@ _even_twice, _odd_twice = rearrangement(0, 0, 2, 2), rearrangement(1, 1, 3, 3)
 
 @inline
 def _eight_cuts(population: Population) -> tuple[Any, Any]:
-    """Uniform on 1..L-1, by Lemire's method, which is exact once the surplus is refused."""
-    as_written()
-    rules = population.rules
-    gaps = rules.layout.N * rules.layout.K - 1 & 0xFFFFFFFF
-    while True:
-        random = load(take(stream_of(population), 4), 0)
-        if not rarely(lane_bits(recast(random, np.uint32) * gaps < rules.cut_surplus) != 0):
-            return ((random & 0xFFFFFFFF) * gaps >> 32) + 1, ((random >> 32) * gaps >> 32) + 1
+    layout = population.rules.layout
+    first, second = eight_below(stream_of(population), layout.N * layout.K - 1)
+    return first + 1, second + 1
 
 
 @inline

@@ -264,6 +264,18 @@ def byte_lanes() -> Any:
 
 
 @_instruction
+def load_widened(start: Any, index: Any) -> Any:
+    """The eight bytes from ``start[index]`` on, as a vector of 32-bit numbers."""
+    vector, eight = Vector(types.uint32), ir.VectorType(_BYTES.llvm.element, 8)
+
+    def emit(b: Any, start: Any, index: Any) -> Any:
+        narrow = b.load(b.bitcast(b.gep(start, [index]), eight.as_pointer()), align=1)
+        return b.zext(narrow, vector.llvm)
+
+    return vector, emit
+
+
+@_instruction
 def load_bytes(numbers: Any, shift: Any) -> Any:
     """The vector of the bytes ``numbers[lane] >> shift``, from 32-bit numbers."""
 

@@ -70,7 +70,6 @@ class Rules(NamedTuple):
     crosses: bool
     cross_limit: np.uint64
     """A pair is crossed if a random word is at most this."""
-    cut_surplus: int
     dense: bool
     keep_chance: np.uint64
     often_clonal: bool
@@ -116,7 +115,6 @@ def prepare(
         half_slots=_half_slots(N, M),
         crosses=crossover > 0 and N * K > 1,
         cross_limit=np.uint64(max(int(crossover * 2**64) - 1, 0)),
-        cut_surplus=2**32 % max(N * K - 1, 1),
         dense=dense,
         keep_chance=np.uint64(2**64 - int(q * 2**64) if dense else 0),
         often_clonal=not dense and q * N * K * M < 0.25,

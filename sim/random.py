@@ -13,7 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inline, subroutine
-from .machine import Pointer, as_written, load, never_inline, offset, rarely, scale, store
+from .machine import (
+    Pointer,
+    as_written,
+    lane_bits,
+    load,
+    never_inline,
+    offset,
+    rarely,
+    recast,
+    scale,
+    store,
+)
 
 GENERATORS = 8
 _A, _B, _C, _COUNTER, _POSITION = (GENERATORS * i for i in range(5))
@@ -117,6 +128,18 @@ def scale_lanes(words: Any, n: int) -> tuple[Any, Any]:
     low = (words & 0xFFFFFFFF) * (n & 0xFFFFFFFF)
     high = (words >> 32) * (n & 0xFFFFFFFF) + (low >> 32)
     return high >> 32, high << 32 | low & 0xFFFFFFFF
+
+
+@inline
+def eight_below(stream: Pointer, n: int) -> tuple[Any, Any]:
+    """Two vectors of 64-bit numbers that are exactly uniform on 0..n-1, by Lemire's method."""
+    as_written()
+    n &= 0xFFFFFFFF
+    while True:
+        random = load(take(stream, 4), 0)
+        rest = recast(random, np.uint32) * n
+        if not (rarely(lane_bits(rest < n) != 0) and lane_bits(rest < (1 << 32) % n)):
+            return (random & 0xFFFFFFFF) * n >> 32, (random >> 32) * n >> 32
 
 
 @inline

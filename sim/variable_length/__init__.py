@@ -29,7 +29,7 @@ from .census import (
 )
 from .strings import MAX_LENGTH, Strings, pack, unpack, word_count
 
-STREAM_VERSION = 1
+STREAM_VERSION = 2
 """Raised whenever the same seed and setting give other numbers."""
 
 OPERATORS = ("one-point", "uniform")
@@ -238,7 +238,7 @@ class VariableLengthGA(Batch):
             census.prepare_census([*self.schemata, s.tracer], M, s.lengths, longest),
             census.prepare_mixing(occupied),
         )
-        memory = np.empty((workspaces, STREAM_WORDS + 2 * M * (words + 1)), np.uint64)
+        memory = np.empty((workspaces, STREAM_WORDS + 2 * M * (words + 1) + 4), np.uint64)
         self._runs = _Runs(self._key, self.replicates, memory, self._stopped_at, self._gap_sums)
 
     def _simulate(self, part: Slice, traces: Arrays) -> None:
@@ -265,6 +265,6 @@ class VariableLengthGA(Batch):
             raise ValueError("These runs shared their memory. Advance with final=False.")
         M, words = self._founders.bits.shape
         parity = self.results()["last_generation"][run] % 2
-        half = self._runs.workspaces[run, STREAM_WORDS:].reshape(2, -1)[parity]
+        half = self._runs.workspaces[run, STREAM_WORDS:-4].reshape(2, -1)[parity]
         lengths = half[M * words :].view(np.uint32)[:M]
         return list(map(unpack, half[: M * words].reshape(M, words), lengths))

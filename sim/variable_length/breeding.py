@@ -11,6 +11,7 @@ from ..random import (
     BUFFER_WORDS,
     available,
     biased_bits,
+    eight_below,
     peek,
     poisson,
     poisson_table,
@@ -62,7 +63,7 @@ def prepare(M: int, longest: int, p_c: float, p_m: float, uniform: bool, flat: b
         dense=dense,
         keep_chance=np.uint64(2**64 - int(p_m * 2**64) if dense else 0),
         toggles=poisson_table(0.0 if dense else toggle_rate(p_m) * longest * M),
-        entries=np.arange(entries + SLACK, dtype=np.uint32),  # as flat fitness needs them
+        entries=np.zeros(entries + SLACK, np.uint32),
         picks=np.empty(2 * M + SLACK, np.uint32),
         proposals=np.empty(2 * M + SLACK, np.uint32),
         scratch=new_scratch(entries),
@@ -128,19 +129,19 @@ def _pick_parents(
 ) -> None:
     """Independent picks, exactly in proportion to fitness."""
     entries, picks, shift = pointer(breeding.entries), pointer(breeding.picks), breeding.shift
-    proposals = picks if breeding.flat else pointer(breeding.proposals)
-    size, weight, top, factor = M, 0, 0, 0.0
-    if not breeding.flat:
-        # The scale follows the mean and not the best, so rounding adds little on any landscape.
-        factor = (1 << (30 - shift)) * M / (2 * total)
-        size = _weigh(fitness, M, factor, shift, entries)
-        weight, top = census(entries, size, shift)
-    kept = 0
+    if breeding.flat:
+        for i in range(0, wanted, 8):
+            first, second = eight_below(stream, M)
+            store(picks, i, first | second << 32)
+        return
+    # The scale follows the mean and not the best, so rounding adds little on any landscape.
+    factor = (1 << (30 - shift)) * M / (2 * total)
+    size = _weigh(fitness, M, factor, shift, entries)
+    weight, top = census(entries, size, shift)
+    proposals, scratch, kept = pointer(breeding.proposals), pointer(breeding.scratch), 0
     while kept < wanted:
-        missing, scratch = wanted - kept, pointer(breeding.scratch)
+        missing = wanted - kept
         select(stream, entries, size, shift, weight, top, proposals, missing, scratch)
-        if breeding.flat:
-            return
         for start in range(0, missing, _BURST):
             burst, count = offset(proposals, start), min(_BURST, missing - start)
             kept += _thin(stream, burst, count, fitness, factor, shift, offset(picks, kept))

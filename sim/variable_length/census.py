@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import inline, kernel
-from ..machine import Pointer, lanes, load, offset, pointer, store
+from ..machine import Pointer, lanes, load, load_widened, offset, pointer, recast, store
+from ..selection import count_at_least
 from .strings import (
     Schemata,
     Strings,
@@ -147,15 +148,15 @@ def evaluate(strings: Strings, landscape: Landscape) -> float:
 @inline
 def count_lengths(strings: Strings, census: Census) -> None:
     by_length = pointer(census.by_length)
-    for k in range(len(census.lengths)):
-        by_length[pointer(census.lengths)[k]] = 0
+    lengths, longer = pointer(census.lengths), 0
     if len(census.lengths) <= 16:  # a vectorised pass for each beats scattered increments
-        for k in range(len(census.lengths)):
-            length, count = np.uint32(pointer(census.lengths)[k]), np.int32(0)
-            for i in range(strings.size):
-                count = np.int32(count + (strings.lengths[i] == length))
-            by_length[length] = count
+        for k in range(len(census.lengths) - 1, 0, -1):
+            count = count_at_least(strings.lengths, strings.size, 0, lengths[k])
+            by_length[lengths[k]], longer = count - longer, count
+        by_length[lengths[0]] = strings.size - longer
     else:
+        for k in range(len(census.lengths)):
+            by_length[lengths[k]] = 0
         for i in range(strings.size):
             by_length[strings.lengths[i]] += 1
 
@@ -183,8 +184,9 @@ def count_schemata(strings: Strings, census: Census) -> None:
             for i in range(start + 1, min(start + 255, strings.size)):
                 total = total + load(table, np.int64(marks[i]))
             store(counters, 0, total)
-            for k in range(_BYTES):
-                counts[k] = counts[k] * (start > 0) + counters[k]
+            for k in range(0, _BYTES, 8):
+                more = recast(load_widened(counters, k), np.int32)
+                store(counts, k, load(counts, k) + more if start else more)
 
 
 @inline

@@ -26,9 +26,9 @@ SWEEPS = {
 }
 DIGESTS = {
     ("bits", 2): "e59bb98a9e5e",
-    ("start_epoch", 2): "d32078c09400",
+    ("start_epoch", 2): "dd4db02b56c4",
     ("class-chain", 2): "9d52c776553b",
-    ("variable-length", 1): "03d1f87f900b",
+    ("variable-length", 2): "03d1f87f900b",
 }
 
 

@@ -12,7 +12,10 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         module = compilation.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("epochal.") and not self.said:
             self.said = True
-            print("Compiling the simulator. This happens once per install.", file=sys.stderr)
+            print(
+                "Compiling a kernel. This happens once per install.",
+                file=sys.stderr,
+            )
 
     def on_end(self, compilation: event.Event) -> None:
         pass

@@ -3,7 +3,7 @@
 import math
 
 from .jit import inline, subroutine
-from .machine import Pointer
+from .machine.memory import Pointer
 from .random import uniform
 
 

@@ -15,7 +15,7 @@ from .batch import Arrays, Cost, Slice
 from .binomial import binomial
 from .epochs import Criteria, Tally
 from .jit import inline, kernel, subroutine
-from .machine import Pointer, pointer
+from .machine.memory import Pointer, pointer
 from .random import STREAM_WORDS, seed
 from .runs import EpochBatch, Setting, Traces, evolver
 

@@ -7,16 +7,9 @@ from typing import Any
 
 from . import genome
 from .jit import inline
-from .machine import (
-    Pointer,
-    as_written,
-    broadcast,
-    gather_masked,
-    load,
-    offset,
-    rearrangement,
-    store,
-)
+from .machine.hints import as_written
+from .machine.memory import Pointer, gather_masked, load, offset, store
+from .machine.vectors import broadcast, rearrangement
 from .population import Population, entries_of, slot_at, stream_of
 from .random import eight_below, take
 
@@ -74,9 +67,7 @@ def cross_to(population: Population, start: int) -> None:
                 store(pool, start + i, cross_four(parents, offset(cuts, i - first)))
             continue
         for i in range(first, end, 2):
-            a, b = (
-                slot_at(population, entries[i] & slot_mask),
-                slot_at(population, entries[i + 1] & slot_mask),
-            )
+            a = slot_at(population, entries[i] & slot_mask)
+            b = slot_at(population, entries[i + 1] & slot_mask)
             tail = offset(tables.tail_masks, tables.tail_places[cuts[i - first]])
             genome.cross(rules.layout, a, b, slot_at(population, start + i), tail)

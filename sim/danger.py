@@ -7,7 +7,8 @@ import numpy as np
 
 from . import genome
 from .jit import inline, subroutine
-from .machine import Pointer, offset, popcount, signed
+from .machine.memory import Pointer, offset
+from .machine.vectors import popcount, signed
 from .population import Population, at_least, total_and_best
 
 

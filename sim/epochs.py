@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inline, kernel, merged, subroutine
-from .machine import Pointer, as_written, never_inline, offset, pointer
+from .machine.hints import as_written, never_inline
+from .machine.memory import Pointer, offset, pointer
 
 MAX_BINS = 1024
 MAX_DROP = 16

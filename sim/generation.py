@@ -12,18 +12,9 @@ import numpy as np
 from . import genome
 from .crossover import cross_to
 from .jit import inline, merged, subroutine
-from .machine import (
-    Pointer,
-    as_written,
-    gather_masked,
-    halves,
-    load,
-    never_inline,
-    offset,
-    rarely,
-    signed,
-    store,
-)
+from .machine.hints import as_written, never_inline, rarely
+from .machine.memory import Pointer, gather_masked, halves, load, offset, store
+from .machine.vectors import signed
 from .population import (
     CLONAL,
     END,

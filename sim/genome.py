@@ -11,18 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inline
-from .machine import (
-    Pointer,
-    as_written,
-    broadcast,
-    four_sums,
-    load,
-    offset,
-    popcount,
-    rearrangement,
-    recast,
-    store,
-)
+from .machine.hints import as_written
+from .machine.memory import Pointer, load, offset, store
+from .machine.vectors import broadcast, four_sums, popcount, rearrangement, recast
 
 VECTOR_WORDS = 4
 _even_then_odd = rearrangement(0, 2, 4, 6, 1, 3, 5, 7)

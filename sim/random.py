@@ -13,18 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inline, subroutine
-from .machine import (
-    Pointer,
-    as_written,
-    lane_bits,
-    load,
-    never_inline,
-    offset,
-    rarely,
-    recast,
-    scale,
-    store,
-)
+from .machine.hints import as_written, never_inline, rarely
+from .machine.memory import Pointer, load, offset, store
+from .machine.vectors import lane_bits, recast, scale
 
 GENERATORS = 8
 _A, _B, _C, _COUNTER, _POSITION = (GENERATORS * i for i in range(5))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .jit import inline, subroutine
-from .machine import Pointer
+from .machine.memory import Pointer
 from .random import uniform
 
 LEVELS = 512

@@ -8,23 +8,15 @@ from numpy.typing import NDArray
 from . import genome, population
 from .batch import Arrays, Cost, Slice
 from .epochs import Criteria, Tally
+from .founding import populate
 from .generation import step
 from .handful import masked, shared, vector
 from .jit import kernel, merged
-from .machine import as_written, pointer, stack_reals
-from .population import (
-    Method,
-    Population,
-    Rules,
-    Tables,
-    at_least,
-    attach,
-    one_word,
-    populate,
-    stream_of,
-    total_and_best,
-)
+from .machine.hints import as_written
+from .machine.memory import pointer, stack_reals
+from .population import Population, at_least, attach, one_word, stream_of, total_and_best
 from .random import seed
+from .rules import Method, Rules, Tables, method_for, prepare
 from .runs import EpochBatch, Setting, Traces, evolver
 
 STREAM_VERSION = 2
@@ -102,7 +94,7 @@ class RoyalRoad(EpochBatch):
     @staticmethod
     def estimate(setting: Setting) -> Cost:
         N, K, M = setting.N, setting.K, setting.M
-        method = population.method_for(N, K, setting.q, M, setting.crossover)
+        method = method_for(N, K, setting.q, M, setting.crossover)
         words, toggles = genome.genome_words(N, K), min(setting.q, 1 / 16) * N * K
         rewrites = setting.crossover > 0 or toggles > 0.4
         each = toggles * 2.2 + (0.7 if words == 1 else 1 + words / 2)
@@ -114,7 +106,7 @@ class RoyalRoad(EpochBatch):
     def _allocate(self, workspaces: int) -> None:
         s = self.setting
         self._runs = _Runs(
-            *population.prepare(s.N, s.K, s.q, s.M, s.crossover, Method(self.cost.kernel)),
+            *prepare(s.N, s.K, s.q, s.M, s.crossover, Method(self.cost.kernel)),
             population.workspaces(workspaces, s.N, s.K, s.M),
             self._key,
             self.replicates,

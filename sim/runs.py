@@ -11,7 +11,8 @@ from . import epochs
 from .batch import Arrays, Batch, Cost, Slice
 from .epochs import Criteria, Outcome, Tally
 from .jit import inline, merged, subroutine
-from .machine import STACK_REALS, Pointer, as_written, offset, pointer, rarely, stack_reals
+from .machine.hints import as_written, rarely
+from .machine.memory import STACK_REALS, Pointer, offset, pointer, stack_reals
 from .random import stream_key
 
 

@@ -11,24 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inline, merged, subroutine
-from .machine import (
-    Pointer,
-    as_written,
-    gather_scaled,
-    halves,
+from .machine.hints import as_written, never_inline
+from .machine.memory import Pointer, gather_scaled, halves, load, offset, pointer, store
+from .machine.vectors import (
     lane_bits,
     lane_max,
     lane_sum,
     lanes,
-    load,
     maximum,
-    never_inline,
-    offset,
     permute,
-    pointer,
     popcount,
     signed,
-    store,
 )
 from .random import take
 

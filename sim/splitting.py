@@ -22,13 +22,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import danger, genome, population, resampling, tilting
+from .founding import populate
 from .generation import step
 from .jit import inline, kernel, subroutine
-from .machine import Pointer, offset, pointer
-from .population import Population, Rules, Tables, at_least, attach, stream_of, total_and_best
+from .machine.memory import Pointer, offset, pointer
+from .population import Population, at_least, attach, stream_of, total_and_best
 from .random import seed, uniform
 from .resampling import LEVELS, Resampler
 from .royal_road import RoyalRoad
+from .rules import Rules, Tables, prepare
 from .runs import Setting
 from .tilting import Tilt
 
@@ -246,7 +248,7 @@ def _start(
 ) -> None:
     strings = attach(rules, tables, workspace)
     for _ in range(count):
-        population.populate(strings, ensemble.epoch)
+        populate(strings, ensemble.epoch)
         _admit(strings, ensemble, weight / count)
 
 
@@ -328,7 +330,7 @@ def split(
     if setting.first_epoch < 1 or effort.members < 2:
         raise ValueError(f"{setting} needs start_epoch >= 1, and {effort} two members or more.")
     s = setting
-    rules, tables = population.prepare(s.N, s.K, s.q, s.M, s.crossover)
+    rules, tables = prepare(s.N, s.K, s.q, s.M, s.crossover)
     ensemble = _new_ensemble(setting, quorum, effort.members, rules.crosses)
     breeder = rules, tables, population.workspaces(1, s.N, s.K, s.M)[0]
     state = ensemble.state[0]

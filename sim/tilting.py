@@ -17,7 +17,8 @@ import numpy as np
 from . import danger, genome, population
 from .generation import mutate
 from .jit import inline, subroutine
-from .machine import Pointer, offset, signed
+from .machine.memory import Pointer, offset
+from .machine.vectors import signed
 from .population import Population, stream_of
 from .random import below, uniform
 

@@ -12,8 +12,8 @@ from pydantic import field_validator
 from ...sim import epochs
 from ...sim.batch import Batch, Cost
 from ...sim.class_chain import ClassChain
-from ...sim.population import MAX_BLOCKS_IN_POPULATION
 from ...sim.royal_road import STREAM_VERSION, RoyalRoad
+from ...sim.rules import MAX_BLOCKS_IN_POPULATION
 from ...sim.runs import EpochBatch, Setting
 from ...theory.royal_road.centres import epoch_centres
 from ..axes import Axis, spelled

@@ -10,31 +10,12 @@ from .. import genome
 from ..crossover import cross_four, draw_cuts
 from ..generation import toggle_in_place
 from ..jit import merged
-from ..machine import (
-    Pointer,
-    as_bytes,
-    as_written,
-    broadcast,
-    byte_lanes,
-    gather_masked,
-    load,
-    offset,
-    rarely,
-    rearrangement,
-    recast,
-    signed,
-    store,
-)
-from ..population import (
-    AHEAD,
-    HALF,
-    HANDFUL,
-    HANDFUL_SLOTS,
-    Population,
-    slot_at,
-    stream_of,
-)
+from ..machine.hints import as_written, rarely
+from ..machine.memory import Pointer, as_bytes, gather_masked, load, offset, store
+from ..machine.vectors import broadcast, byte_lanes, rearrangement, recast, signed
+from ..population import AHEAD, HALF, Population, slot_at, stream_of
 from ..random import poisson
+from ..rules import HANDFUL, HANDFUL_SLOTS
 from .vector import Handful, become, select
 
 # Slots. Two generations take turns in the first ones.
@@ -51,9 +32,8 @@ def _next_masks(population: Population) -> Pointer:
         left = rules.mutated_together
         for i in range(0, left, 4):
             store(masks, i, broadcast(masks, 0))
-        toggle_in_place(
-            population, masks, poisson(stream_of(population), population.tables.toggles)
-        )
+        toggles = poisson(stream_of(population), population.tables.toggles)
+        toggle_in_place(population, masks, toggles)
     population.workspace[AHEAD] = left - rules.M
     return offset(masks, left - rules.M)
 

@@ -5,16 +5,9 @@ from typing import Any
 from .. import genome
 from ..generation import must_rewrite, rewrite, site_position, take_sites
 from ..jit import inline, merged
-from ..machine import (
-    as_written,
-    byte_lanes,
-    choose,
-    lane,
-    lane_bits,
-    load_bytes,
-    signed,
-    store_bytes,
-)
+from ..machine.hints import as_written
+from ..machine.memory import load_bytes, store_bytes
+from ..machine.vectors import byte_lanes, choose, lane, lane_bits, signed
 from ..population import AHEAD, FREE, Population, entries_of, slot_at, stream_of
 from ..random import poisson
 from .vector import Handful, become, fitness_of, inherit, members, select, slots_of

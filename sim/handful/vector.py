@@ -5,28 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import inline, subroutine
-from ..machine import (
-    Pointer,
-    as_bytes,
-    as_written,
+from ..machine.hints import as_written, never_inline, rarely
+from ..machine.memory import Pointer, as_bytes, load, load_bytes, offset, store, store_bytes
+from ..machine.vectors import (
     byte_lanes,
     choose,
     high_product,
     lane_bits,
     lane_max,
     lane_sum,
-    load,
-    load_bytes,
-    never_inline,
-    offset,
     permute_halves,
     popcount,
-    rarely,
     rearrangement,
     recast,
     signed,
-    store,
-    store_bytes,
 )
 from ..population import BEST, HELD, PROPOSED, Population, entries_of, stream_of
 from ..random import take

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..batch import Arrays, Batch, Cost, Slice
 from ..jit import inline, kernel
-from ..machine import Pointer, halves, offset, pointer
+from ..machine.memory import Pointer, halves, offset, pointer
 from ..random import STREAM_WORDS, seed, stream_key
 from . import breeding, census
 from .breeding import MAX_M, Breeding, breed

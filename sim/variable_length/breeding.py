@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import inline, subroutine
-from ..machine import Pointer, halves, lanes, load, offset, pointer, scale, store
+from ..machine.memory import Pointer, halves, load, offset, pointer, store
+from ..machine.vectors import lanes, scale
 from ..random import (
     BUFFER_WORDS,
     available,

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import inline, kernel
-from ..machine import Pointer, lanes, load, load_widened, offset, pointer, recast, store
+from ..machine.memory import Pointer, load, load_widened, offset, pointer, store
+from ..machine.vectors import lanes, recast
 from ..selection import count_at_least
 from .strings import (
     Schemata,

@@ -12,12 +12,13 @@ import pytest
 from scipy import special
 
 from epochal.sim import genome, population, random
+from epochal.sim.founding import populate
 from epochal.sim.generation import step
 from epochal.sim.handful import masked, shared, vector
 from epochal.sim.jit import kernel
-from epochal.sim.machine import pointer, stack_reals
-from epochal.sim.population import Method
+from epochal.sim.machine.memory import pointer, stack_reals
 from epochal.sim.royal_road import RoyalRoad
+from epochal.sim.rules import HANDFUL, Method, prepare
 
 ALARM = 1e-7
 
@@ -125,7 +126,7 @@ def _breed_words(
                 blank[i] = parents[i]
             population.adopt(strings)
         else:
-            population.populate(strings, start)
+            populate(strings, start)
         if method == Method.CROWD:
             for _ in range(generations):
                 step(strings)
@@ -157,7 +158,7 @@ def _breed(method, setting, parents, repeats, generations=1):
     positions, words = genome.pack(N, K)[1], genome.genome_words(N, K)
     if method == Method.MASKED and (words > 1 or setting.q > 1 / 16):
         pytest.skip("masks serve sparse mutation of one word")
-    if method != Method.CROWD and M > population.HANDFUL:
+    if method != Method.CROWD and M > HANDFUL:
         pytest.skip("not a handful")
     padded = np.zeros((0 if parents is None else M, 64 * words), np.uint8)
     if parents is not None:
@@ -166,7 +167,7 @@ def _breed(method, setting, parents, repeats, generations=1):
     counts = np.empty((repeats, N + 3), np.int64)
     _breed_words(
         method,
-        *population.prepare(N, K, setting.q, M, setting.crossover, method),
+        *prepare(N, K, setting.q, M, setting.crossover, method),
         population.workspaces(1, N, K, M)[0],
         setting.key("test"),
         np.packbits(padded, bitorder="little").view(np.uint64),

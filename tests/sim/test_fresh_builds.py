@@ -58,7 +58,7 @@ _prepare = prepare
 def prepare(N, K, q, *others):
     return _prepare(N, K, min(1.03 * q, 1), *others)
 """,
-        "population.py",
+        "rules.py",
     ),
     "cuts fall on block borders": (
         "test_pairs_swap_tails",

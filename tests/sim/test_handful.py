@@ -5,8 +5,8 @@ import pytest
 
 from epochal.sim.handful.vector import _sixteen_proposals
 from epochal.sim.jit import kernel
-from epochal.sim.machine import load, pointer, store
-from epochal.sim.population import Method, method_for
+from epochal.sim.machine.memory import load, pointer, store
+from epochal.sim.rules import Method, method_for
 from epochal.sim.runs import Setting
 
 

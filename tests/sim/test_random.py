@@ -7,7 +7,7 @@ from scipy import stats
 from epochal.sim import random, selection
 from epochal.sim.binomial import binomial
 from epochal.sim.jit import kernel
-from epochal.sim.machine import pointer
+from epochal.sim.machine.memory import pointer
 
 
 @kernel

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from epochal.sim import epochs, twin
 from epochal.sim.class_chain import ClassChain
 from epochal.sim.royal_road import RoyalRoad
+from epochal.sim.rules import MAX_BLOCKS_IN_POPULATION, prepare
 from epochal.sim.runs import Setting
 
 CASES = [
@@ -160,3 +161,10 @@ def test_seeds_settings_and_replicates_have_unrelated_streams(simulate, check):
 def test_impossible_settings_are_refused(values):
     with pytest.raises(ValueError, match="needs"):
         Setting(*values)
+
+
+@pytest.mark.parametrize("N", [1, 3, 64, 511, 512, 513, 1000])
+def test_every_slot_fits_beside_the_fitness_in_the_largest_population(N):
+    M = min(MAX_BLOCKS_IN_POPULATION // N, 10**7)
+    rules = prepare(N, 1, 0, M, 0)[0]
+    assert 2 * rules.half_slots <= 2**rules.shift

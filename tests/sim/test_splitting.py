@@ -8,7 +8,8 @@ import pytest
 
 from epochal.sim import genome, population, random, resampling, splitting, tilting
 from epochal.sim.jit import kernel
-from epochal.sim.machine import pointer
+from epochal.sim.machine.memory import pointer
+from epochal.sim.rules import prepare
 from epochal.sim.runs import Setting
 
 
@@ -60,7 +61,7 @@ def test_a_tilted_generation_has_the_true_law_once_weighted(K, q, check):
     flat[:, loci] = bits.reshape(M, -1)
     parents = np.packbits(flat, bitorder="little").view(np.uint64)
     children, shares = np.empty((trials, 2, len(parents)), np.uint64), np.empty(trials)
-    breeder = *population.prepare(N, K, q, M, 0), population.workspaces(1, N, K, M)[0]
+    breeder = *prepare(N, K, q, M, 0), population.workspaces(1, N, K, M)[0]
     tilt = tilting.new_tilt(N, K, q, M, epoch=2)
     _breed_twice(*breeder, random.stream_key("tilt"), tilt, parents, children, shares)
 

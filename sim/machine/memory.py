@@ -1,0 +1,125 @@
+"""Pointers, and the loads and stores of vectors."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .defining import BYTES, I32, I64, WIDE_BYTES, Vector, instruction, resized, spread
+
+Pointer = Any
+"""To the elements of an array, in compiled code. Indexing it checks nothing."""
+STACK_REALS = 256
+
+
+@instruction
+def pointer(array: Any) -> Any:
+    """The first element of a contiguous array."""
+    data_field = 4  # of numba's array structure
+    return types.CPointer(array.dtype), lambda b, array: b.extract_value(array, data_field)
+
+
+@instruction
+def stack_reals() -> Any:
+    """Room for `STACK_REALS` numbers, until the calling function returns."""
+    real = ir.DoubleType()
+    return types.CPointer(types.float64), lambda b: cgutils.alloca_once(b, real, STACK_REALS)
+
+
+@instruction
+def offset(start: Any, count: Any) -> Any:
+    """The pointer ``count`` elements further on."""
+    return start, lambda b, start, count: b.gep(start, [resized(b, count, I64)])
+
+
+@instruction
+def halves(words: Any) -> Any:
+    """A pointer to 64-bit words as one to twice as many 32-bit numbers."""
+    return types.CPointer(types.uint32), lambda b, words: b.bitcast(words, I32.as_pointer())
+
+
+@instruction
+def as_bytes(words: Any) -> Any:
+    byte = BYTES.llvm.element
+    return types.CPointer(types.uint8), lambda b, words: b.bitcast(words, byte.as_pointer())
+
+
+@instruction
+def load(start: Any, index: Any) -> Any:
+    """The vector that begins at ``start[index]``."""
+    vector = Vector(start.dtype)
+
+    def emit(b: Any, start: Any, index: Any) -> Any:
+        return b.load(b.bitcast(b.gep(start, [index]), vector.llvm.as_pointer()), align=1)
+
+    return vector, emit
+
+
+@instruction
+def store(start: Any, index: Any, vector: Any) -> Any:
+    def emit(b: Any, start: Any, index: Any, vector: Any) -> None:
+        b.store(vector, b.bitcast(b.gep(start, [index]), vector.type.as_pointer()), align=1)
+
+    return types.void, emit
+
+
+def _gather(table: Any, place: Callable[[Any, Any, Any], Any]) -> Any:
+    vector = Vector(table.dtype)
+
+    def emit(b: Any, table: Any, keys: Any, number: Any) -> Any:
+        result = vector.llvm(None)
+        for lane in map(I32, range(vector.llvm.count)):
+            index = place(b, b.zext(b.load(b.gep(keys, [lane])), I64), number)
+            result = b.insert_element(result, b.load(b.gep(table, [index])), lane)
+        return result
+
+    return vector, emit
+
+
+@instruction
+def gather_masked(table: Any, keys: Any, mask: Any) -> Any:
+    """The vector of ``table[keys[lane] & mask]``. ``keys`` points to 8 or 32 bits each."""
+    return _gather(table, ir.IRBuilder.and_)
+
+
+@instruction
+def gather_scaled(table: Any, keys: Any, size: Any) -> Any:
+    """The vector of ``table[keys[lane] * size >> 32]``. ``keys`` points to 32-bit numbers."""
+    return _gather(table, lambda b, key, size: b.lshr(b.mul(key, size), I64(32)))
+
+
+@instruction
+def load_widened(start: Any, index: Any) -> Any:
+    """The eight bytes from ``start[index]`` on, as a vector of 32-bit numbers."""
+    vector, eight = Vector(types.uint32), ir.VectorType(BYTES.llvm.element, 8)
+
+    def emit(b: Any, start: Any, index: Any) -> Any:
+        narrow = b.load(b.bitcast(b.gep(start, [index]), eight.as_pointer()), align=1)
+        return b.zext(narrow, vector.llvm)
+
+    return vector, emit
+
+
+@instruction
+def load_bytes(numbers: Any, shift: Any) -> Any:
+    """The vector of the bytes ``numbers[lane] >> shift``, from 32-bit numbers."""
+
+    def emit(b: Any, numbers: Any, shift: Any) -> Any:
+        wide = b.load(b.bitcast(numbers, WIDE_BYTES.as_pointer()), align=1)
+        return b.trunc(b.lshr(wide, spread(b, shift, WIDE_BYTES)), BYTES.llvm)
+
+    return BYTES, emit
+
+
+@instruction
+def store_bytes(numbers: Any, high: Any, shift: Any, low: Any) -> Any:
+    """Set the 32-bit ``numbers[lane]`` to ``high[lane] << shift | low[lane]``."""
+
+    def emit(b: Any, numbers: Any, high: Any, shift: Any, low: Any) -> None:
+        above = b.shl(b.zext(high, WIDE_BYTES), spread(b, shift, WIDE_BYTES))
+        wide = b.or_(above, b.zext(low, WIDE_BYTES))
+        b.store(wide, b.bitcast(numbers, WIDE_BYTES.as_pointer()), align=1)
+
+    return types.void, emit

@@ -1,0 +1,182 @@
+"""Operations on 64-bit words and on the lanes of vectors."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+
+from .defining import BYTES, I32, I64, I128, WIDE_BYTES, Vector, call_llvm, instruction, spread
+
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""Convert to a 64-bit integer, which is what ``int`` means in compiled code."""
+
+
+@instruction
+def scale(word: Any, n: Any) -> Any:
+    """floor(word · n / 2^64). What is left, ``word * n`` modulo 2^64, can be scaled again."""
+
+    def emit(b: Any, word: Any, n: Any) -> Any:
+        return b.trunc(b.lshr(b.mul(b.zext(word, I128), b.zext(n, I128)), I128(64)), I64)
+
+    return types.int64, emit
+
+
+@instruction
+def popcount(value: Any) -> Any:
+    """The number of ones in a 64-bit word, or in each lane of a vector."""
+    result = value if isinstance(value, Vector) else types.int64
+    return result, lambda b, value: call_llvm(b, "ctpop", value.type, value)
+
+
+@instruction
+def lanes(start: Any) -> Any:
+    """The vector 0, 1, 2, ... of the type that ``start`` points to."""
+    vector = Vector(start.dtype)
+    return vector, lambda b, start: vector.llvm(list(range(vector.llvm.count)))
+
+
+def _has_avx2() -> bool:
+    """LLVM does not find a few of its instructions for their portable forms."""
+    return "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2]
+
+
+def _avx2(b: Any, name: str, x: Any, y: Any) -> Any:
+    signature = ir.FunctionType(x.type, [x.type] * 2)
+    instruction = cgutils.get_or_insert_function(b.module, signature, f"llvm.x86.avx2.{name}")
+    return b.call(instruction, [x, y])
+
+
+def _pick(b: Any, vector: Any, indices: Any, group: int) -> Any:
+    """Each lane takes the one that its index names, within its own group of lanes."""
+    result = vector
+    for first in range(0, vector.type.count, group):
+        choices = _shuffle(b, vector, range(first, first + group))
+        for place in map(I32, range(first, first + group)):
+            index = b.and_(b.extract_element(indices, place), indices.type.element(group - 1))
+            result = b.insert_element(result, b.extract_element(choices, index), place)
+    return result
+
+
+@instruction
+def permute(vector: Any, indices: Any) -> Any:
+    """Lane i of the result is lane ``indices[i] % 8`` of ``vector``. For 32-bit lanes."""
+
+    def emit(b: Any, vector: Any, indices: Any) -> Any:
+        return _avx2(b, "permd", vector, indices) if _has_avx2() else _pick(b, vector, indices, 8)
+
+    return vector, emit
+
+
+@instruction
+def permute_halves(vector: Any, indices: Any) -> Any:
+    """Byte i of the result is byte ``indices[i] % 16`` of the same half. Indices are below 128."""
+
+    def emit(b: Any, vector: Any, indices: Any) -> Any:
+        return (
+            _avx2(b, "pshuf.b", vector, indices) if _has_avx2() else _pick(b, vector, indices, 16)
+        )
+
+    return vector, emit
+
+
+@instruction
+def lane(vector: Any, index: Any) -> Any:
+    return types.int64, lambda b, vector, index: b.zext(b.extract_element(vector, index), I64)
+
+
+@instruction
+def byte_lanes() -> Any:
+    """The vector of bytes 0, 1, 2, ..."""
+    return BYTES, lambda b: BYTES.llvm(list(range(BYTES.llvm.count)))
+
+
+def _shuffle(b: Any, vector: Any, order: Sequence[int]) -> Any:
+    return b.shuffle_vector(vector, vector, ir.VectorType(I32, len(order))(list(order)))
+
+
+def rearrangement(*order: int) -> Callable[..., Any]:
+    """The operation that puts a vector's lanes in this order."""
+    return instruction(lambda vector: (vector, lambda b, vector: _shuffle(b, vector, order)))
+
+
+@instruction
+def recast(vector: Any, dtype: Any) -> Any:
+    """The same bits in lanes of another NumPy type, the low parts of a wide lane first."""
+    result = Vector(dtype.instance_type)
+    return result, lambda b, vector, _: b.bitcast(vector, result.llvm)
+
+
+@instruction
+def high_product(vector: Any, factor: Any) -> Any:
+    """The upper halves of the products whose lower halves ``*`` gives. For 16-bit lanes."""
+
+    def emit(b: Any, vector: Any, factor: Any) -> Any:
+        factors, wide = spread(b, factor, vector.type), ir.VectorType(I32, vector.type.count)
+        if _has_avx2():
+            return _avx2(b, "pmulhu.w", vector, factors)
+        product = b.mul(b.zext(vector, wide), b.zext(factors, wide))
+        return b.trunc(b.lshr(product, spread(b, I64(16), wide)), vector.type)
+
+    return vector, emit
+
+
+@instruction
+def choose(comparison: Any, held: Any, otherwise: Any) -> Any:
+    def emit(b: Any, comparison: Any, held: Any, otherwise: Any) -> Any:
+        return b.select(b.icmp_signed("<", comparison, comparison.type(None)), held, otherwise)
+
+    return held, emit
+
+
+@instruction
+def four_sums(first: Any, *others: Any) -> Any:
+    """The vector of the sums of four vectors of 64-bit lanes."""
+
+    def emit(b: Any, *vectors: Any) -> Any:
+        def fold(x: Any, y: Any, *orders: list[int]) -> Any:
+            return b.add(*(b.shuffle_vector(x, y, ir.VectorType(I32, 4)(o)) for o in orders))
+
+        pairs = (fold(*vectors[i : i + 2], [0, 4, 2, 6], [1, 5, 3, 7]) for i in (0, 2))
+        return fold(*pairs, [0, 1, 4, 5], [2, 3, 6, 7])
+
+    return first, emit
+
+
+@instruction
+def broadcast(start: Any, value: Any) -> Any:
+    """A vector of the type that ``start`` points to, with this value in every lane."""
+    vector = Vector(start.dtype)
+    return vector, lambda b, start, value: spread(b, value, vector.llvm)
+
+
+@instruction
+def lane_bits(comparison: Any) -> Any:
+    """An integer whose bit i says whether a comparison held in lane i."""
+
+    def emit(b: Any, comparison: Any) -> Any:
+        held = b.icmp_signed("<", comparison, comparison.type(None))
+        return b.zext(b.bitcast(held, ir.IntType(comparison.type.count)), I64)
+
+    return types.int64, emit
+
+
+@instruction
+def maximum(vector: Any, other: Any) -> Any:
+    return vector, lambda b, x, y: call_llvm(b, "umax", x.type, x, y)
+
+
+def _reduction(name: str) -> Callable[..., Any]:
+    def emit(b: Any, vector: Any) -> Any:
+        if name == "add" and vector.type == BYTES.llvm:  # a byte could not hold their sum
+            vector = b.zext(vector, WIDE_BYTES)
+        return b.zext(call_llvm(b, f"vector.reduce.{name}", vector.type.element, vector), I64)
+
+    return instruction(lambda vector: (types.int64, emit))
+
+
+lane_sum = _reduction("add")
+lane_max = _reduction("umax")

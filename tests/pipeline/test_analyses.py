@@ -82,7 +82,8 @@ def test_bins_are_centred_on_the_fitness_that_they_count(M):
 
 
 def test_stopped_censored_and_never_entered_differ():
-    result = summarise(*simulate(40, 150, {"stop": ["optimum"]}))
+    """Half the runs arrive in time, so all 40 are alike with chance 2e-12."""
+    result = summarise(*simulate(40, 400, {"stop": ["optimum"]}))
     assert result["durations/stopped"][6] == result["durations/visits"][6] > 0
     assert result["durations/censored"][6] == 0 < result["durations/censored"][:6].sum()
     assert np.isnan([result["durations/mean_duration"][6], result["durations/unseen"][6]]).all()

@@ -15,7 +15,7 @@ from .model import Model, Point
 from .sweep import Sweep
 from .work import blank_traces
 
-_BLOCK_SECONDS = 0.3  # a block costs some milliseconds to store
+_BLOCK_SECONDS = 0.3, 1.0
 _SHORTEST_BLOCK_SECONDS = 0.08
 _BLOCK_BYTES = 2**24
 _BLOCK_POPULATION_BYTES = 2**28
@@ -104,8 +104,10 @@ class Workload:
         samples = min(sweep.samples, 2 * int(self.generations.mean()) // sweep.record_every + 64)
         window = _even_part(samples, _WINDOW_BYTES // sample_bytes)
         total = self.seconds.sum() * sweep.replicates
+        # Storing a block costs about 0.01 s, and half a block is idle at the end: balance the two.
+        seconds = np.clip(math.sqrt(total) / 9, *_BLOCK_SECONDS)
         runs = min(
-            _BLOCK_SECONDS / self.seconds.mean(),
+            seconds / self.seconds.mean(),
             max(total / 12, _SHORTEST_BLOCK_SECONDS) / self.seconds.max(),
             _BLOCK_BYTES
             / (window * sample_bytes + run_bytes(sweep.model, self.sizes, traces=False)),

@@ -29,6 +29,7 @@ SITES = _STREAM + STREAM_WORDS
 SITE_COUNT = 64
 HELD = SITES + SITE_COUNT + 8  # sites are read a little ahead
 _ENTRIES = HELD + 80
+_HUGE_PAGE = 2**21
 
 
 class Population(NamedTuple):
@@ -45,9 +46,10 @@ def workspace_words(N: int, K: int, M: int) -> int:
 def workspaces(count: int, N: int, K: int, M: int) -> NDArray[np.uint64]:
     """Rows that each hold one population and its stream. Copying a row clones both."""
     words = workspace_words(N, K, M)
-    memory = np.empty(count * words + 8, np.uint64)
-    to_cache_line = -memory.ctypes.data % 64 // 8
-    return memory[to_cache_line:][: count * words].reshape(count, words)
+    # NumPy asks for huge pages from 4 MB on. Filling whole ones keeps random reads fast.
+    page = _HUGE_PAGE if 8 * words > _HUGE_PAGE else 64
+    memory = np.empty(count * words + 2 * page // 8, np.uint64)
+    return memory[-memory.ctypes.data % page // 8 :][: count * words].reshape(count, words)
 
 
 @inline

@@ -107,9 +107,7 @@ class RoyalRoadModel(Model):
         )
 
     def dimensions(self) -> tuple[Dimension, ...]:
-        from .summary import DIMENSIONS
-
-        return recorded.DIMENSIONS + DIMENSIONS
+        return recorded.DIMENSIONS
 
     def sizes(self, point: Point) -> Mapping[str, int]:
         N = point["N"]
@@ -128,7 +126,7 @@ class RoyalRoadModel(Model):
     # Analyses and charts are imported on use, since `simulate` needs neither.
 
     def summary_variables(self) -> tuple[Variable, ...]:
-        from .summary import VARIABLES
+        from .summarised import VARIABLES
 
         return VARIABLES
 

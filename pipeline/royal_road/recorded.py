@@ -9,6 +9,7 @@ DIMENSIONS = (
     Dimension("fitness", "fitness class", "blocks"),
     Dimension("bin", "bin of mean fitness"),
     Dimension("drop", f"epochs fallen in a loss; {MAX_DROP} includes larger falls", first=1),
+    Dimension("duration_bin", "bin of duration; see the variable `duration`"),
 )
 
 CONSTANTS = (

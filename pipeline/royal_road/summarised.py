@@ -1,9 +1,7 @@
 """What is stored of all the runs of one grid point."""
 
-from ..model import Dimension, Variable
+from ..model import Variable
 from .prediction import PREDICTED, REFINED
-
-DIMENSIONS = (Dimension("duration_bin", "bin of duration; see the variable `duration`"),)
 
 _EPOCH, _BIN, _CURVE = ("epoch",), ("bin",), ("epoch", "duration_bin")
 _TIME, _LOG_TIME = "generations", "log10(generations)"

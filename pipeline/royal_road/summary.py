@@ -12,9 +12,6 @@ from ..statistics.intervals import Floats, proportion
 from ..statistics.ratios import EventTimes, PooledMoments, Totals
 from ..statistics.survival import TimeCounts
 from .expected import Expected
-from .summarised import DIMENSIONS, VARIABLES
-
-__all__ = ["DIMENSIONS", "VARIABLES", "RoyalRoadSummary"]
 
 DURATION_BINS = 40
 

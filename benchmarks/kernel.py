@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import itertools
 import platform
 import shutil
 import statistics
@@ -143,6 +144,26 @@ def kernel(options):
         times += against_c([w], work, "native")
         row(w, *times[-1], f"{times[-1][0] / times[-1][1]:.1f}×")
     print(f"\nAll: {_summary(times)}. Drawn: {_summary(times[-12:])}.")
+
+
+def small(options):
+    """Where a generation's fixed work counts most, and the lead is least."""
+    if not shutil.which("cc"):
+        return print("\nSkipped small populations: there is no C compiler.")
+    sizes, work = ((10,), 100) if options.toy else ((1, 5, 10, 17, 33, 50), 3e7)
+    heading(
+        "Small populations against tuned C",
+        "N",
+        "K",
+        "qL",
+        "crossover",
+        *(f"M = {M}" for M in sizes),
+    )
+    settings = itertools.product(((10, 6), (20, 3)), (0.003, 0.025, 0.15), (0, 1))
+    for (N, K), qL, crossover in list(settings)[: 1 if options.toy else None]:
+        workloads = [Workload(N, K, qL, M, crossover, 10 if options.toy else 1000) for M in sizes]
+        times = against_c(workloads, work, "native")
+        row(N, K, qL, crossover, *(f"{c / own:.1f}×" for c, own in times))
 
 
 def avx2(options):

@@ -14,7 +14,7 @@ import sweeps
 PARTS = {
     part.__name__.replace("_", "-"): part
     for part in (
-        *(kernel.kernel, kernel.avx2, kernel.peers),
+        *(kernel.kernel, kernel.small, kernel.avx2, kernel.peers),
         *(sweeps.efficiency, sweeps.overhead, sweeps.memory, sweeps.start_up, sweeps.scaling),
         calls.calls,
     )

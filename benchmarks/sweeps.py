@@ -119,7 +119,10 @@ def start_up(options):
     row("a tiny sweep", warm)
     if not options.toy:
         row("`epochal run demo`", best(lambda: ["run", demo, "-o", new_store(options)]))
-        for name, source in (("a tiny sweep", file), ("`epochal run demo`", demo)):
+        mixed = file.with_stem("mixed")
+        mixed.write_text(as_toml(sweep(4, 100, M=[20, 50], crossover=[0, 1])))
+        sources = {"a tiny sweep": file, "one that needs all three kernels": mixed}
+        for name, source in (sources | {"`epochal run demo`": demo}).items():
             with tempfile.TemporaryDirectory() as cache:
                 run = partial(epochal_command, "run", source, "-o", new_store(options))
                 row(f"{name}, compiling first", wall_seconds(partial(run, NUMBA_CACHE_DIR=cache)))

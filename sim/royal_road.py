@@ -95,8 +95,8 @@ class RoyalRoad(EpochBatch):
     def estimate(setting: Setting) -> Cost:
         N, K, M = setting.N, setting.K, setting.M
         method = method_for(N, K, setting.q, M, setting.crossover)
-        words, toggles = genome.genome_words(N, K), min(setting.q, 1 / 16) * N * K
-        rewrites = setting.crossover > 0 or toggles > 0.4
+        words, toggles = genome.genome_words(N, K), min(setting.q, 1 / 6) * N * K
+        rewrites = setting.crossover > 0 or toggles > (0.4 if words == 1 else 0.9)
         each = toggles * 2.2 + (0.7 if words == 1 else 1 + words / 2)
         each = each if rewrites else toggles * (3 + words / 2)
         nanoseconds = (30 if method == Method.CROWD else 10) + M * (0.9 + each)

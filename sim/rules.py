@@ -16,7 +16,7 @@ from .selection import SLACK, new_scratch
 MAX_BLOCKS_IN_POPULATION = 2**29
 """The largest N · M at which a fitness and a slot fit in one entry."""
 
-_DENSE_MUTATION = 1 / 16  # above this q, whole random words are cheaper than single toggles
+_MOST_TOGGLES_PER_WORD = 10  # beyond this, whole random words are cheaper
 
 HANDFUL, HANDFUL_SLOTS, MASKS = 32, 128, 256
 
@@ -70,7 +70,7 @@ def prepare(
     if N * M > MAX_BLOCKS_IN_POPULATION:
         raise ValueError(f"N · M is {N * M:,}, above the limit of {MAX_BLOCKS_IN_POPULATION:,}.")
     layout, positions, used_bits = genome.pack(N, K)
-    dense, together = q > _DENSE_MUTATION, MASKS // M * M if method == Method.MASKED else M
+    dense, together = is_dense(N, K, q), MASKS // M * M if method == Method.MASKED else M
     rules = Rules(
         layout,
         M,
@@ -82,12 +82,18 @@ def prepare(
         dense=dense,
         keep_chance=np.uint64(2**64 - int(q * 2**64) if dense else 0),
         often_clonal=not dense and q * N * K * M < 0.25,
-        rewrites=dense or q * N * K > 0.4,
-        most_copied=4 if method == Method.SHARED else 0,
+        rewrites=dense
+        or q * N * K > (0.4 if layout.words == 1 and method == Method.CROWD else 0.9),
+        most_copied=4 if M <= 100 else 0,
         mutated_together=together,
     )
     toggles = poisson_table(0.0 if dense else toggle_rate(q) * N * K * together)
     return rules, Tables(positions, used_bits, *genome.tail_masks(N, K), toggles, new_scratch(M))
+
+
+def is_dense(N: int, K: int, q: float) -> bool:
+    """Whether mutation draws whole words of biased bits, and not single toggles."""
+    return q >= 0.5 or toggle_rate(q) * min(N * K, 64) > _MOST_TOGGLES_PER_WORD
 
 
 def method_for(N: int, K: int, q: float, M: int, crossover: float) -> Method:
@@ -95,7 +101,7 @@ def method_for(N: int, K: int, q: float, M: int, crossover: float) -> Method:
         return Method.CROWD
     often_varies = crossover > 0 and N * K > 1 and q * N * K * M > 0.08
     one_word = genome.genome_words(N, K) == 1
-    return Method.MASKED if one_word and often_varies and q <= _DENSE_MUTATION else Method.SHARED
+    return Method.MASKED if one_word and often_varies and not is_dense(N, K, q) else Method.SHARED
 
 
 def is_handful(N: int, M: int) -> bool:

@@ -109,9 +109,13 @@ def at_least(handful: Handful, fitness: int) -> int:
 
 
 @inline
-def _sixteen_proposals(random: Any, M: int, best: int) -> tuple[Any, Any]:
-    """Lemire's method for M · best outcomes, which is exact once the surplus is refused."""
-    surplus = signed(np.uint32(0x10000) % np.uint32(M * max(best, 1)))
+def _surplus(M: int, best: int) -> int:
+    return signed(np.uint32(0x10000) % np.uint32(M * max(best, 1)))
+
+
+@inline
+def _sixteen_proposals(random: Any, M: int, best: int, surplus: int) -> tuple[Any, Any]:
+    """Lemire's method for M · best outcomes, which is exact once the `_surplus` is refused."""
     rest = random * M
     needs = high_product(rest, best) + min(best, 1)
     return high_product(random, M), needs | (rest * max(best, 1) < surplus) & _NEVER
@@ -122,10 +126,10 @@ def _draw_proposals(stream: Pointer, M: int, best: int, held: Pointer) -> None:
     """Uniform parents, each with the fitness that it needs to be accepted: uniform on 1..best."""
     as_written()
     never_inline()
-    words = take(stream, _PROPOSALS // 4)
+    words, surplus = take(stream, _PROPOSALS // 4), _surplus(M, best)
     for i in range(0, _PROPOSALS, 32):
-        even = _sixteen_proposals(recast(load(words, i >> 2), np.uint16), M, best)
-        odd = _sixteen_proposals(recast(load(words, (i >> 2) + 4), np.uint16), M, best)
+        even = _sixteen_proposals(recast(load(words, i >> 2), np.uint16), M, best, surplus)
+        odd = _sixteen_proposals(recast(load(words, (i >> 2) + 4), np.uint16), M, best, surplus)
         store(held, _PARENTS + i, even[0] | odd[0] << 8)
         store(held, _NEEDS + i, even[1] | odd[1] << 8)
 

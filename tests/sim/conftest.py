@@ -18,7 +18,7 @@ from epochal.sim.handful import masked, shared, vector
 from epochal.sim.jit import kernel
 from epochal.sim.machine.memory import pointer, stack_reals
 from epochal.sim.royal_road import RoyalRoad
-from epochal.sim.rules import HANDFUL, Method, prepare
+from epochal.sim.rules import HANDFUL, Method, is_dense, prepare
 
 ALARM = 1e-7
 
@@ -156,7 +156,7 @@ def _breed(method, setting, parents, repeats, generations=1):
     """
     N, K, M = setting.N, setting.K, setting.M
     positions, words = genome.pack(N, K)[1], genome.genome_words(N, K)
-    if method == Method.MASKED and (words > 1 or setting.q > 1 / 16):
+    if method == Method.MASKED and (words > 1 or is_dense(N, K, setting.q)):
         pytest.skip("masks serve sparse mutation of one word")
     if method != Method.CROWD and M > HANDFUL:
         pytest.skip("not a handful")

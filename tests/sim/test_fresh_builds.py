@@ -91,8 +91,8 @@ def select(stream, entries, size, shift, total, top, out, picks, scratch):
         """
 _fair = _sixteen_proposals
 @inline
-def _sixteen_proposals(random, M, best):
-    parents, needs = _fair(random, M, best)
+def _sixteen_proposals(random, M, best, surplus):
+    parents, needs = _fair(random, M, best, surplus)
     return parents, needs & ((random & 31 == 0) ^ 0xFFFF)
 """,
         "handful/vector.py",

@@ -69,7 +69,7 @@ def test_selection_is_proportional_and_independent(fitness, breed, check):
 
 
 @every_shape
-@pytest.mark.parametrize("q", [0.004, 0.062, 0.063, 0.5, 0.97])
+@pytest.mark.parametrize("q", [0.004, 0.134, 0.135, 0.4, 0.5, 0.97])
 def test_every_bit_flips_independently_with_chance_q(N, K, q, breed, check):
     M, L = 5, N * K
     parents = strings([N // 2], N, K).repeat(M, 0)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from epochal.sim.handful.vector import _sixteen_proposals
+from epochal.sim.handful.vector import _sixteen_proposals, _surplus
 from epochal.sim.jit import kernel
 from epochal.sim.machine.memory import load, pointer, store
 from epochal.sim.rules import Method, method_for
@@ -13,7 +13,7 @@ from epochal.sim.runs import Setting
 @kernel
 def _propose(randoms, M, best, parents, needs):
     for i in range(0, len(randoms), 16):
-        proposals = _sixteen_proposals(load(pointer(randoms), i), M, best)
+        proposals = _sixteen_proposals(load(pointer(randoms), i), M, best, _surplus(M, best))
         store(pointer(parents), i, proposals[0])
         store(pointer(needs), i, proposals[1])
 

@@ -25,8 +25,8 @@ SWEEPS = {
     },
 }
 DIGESTS = {
-    ("bits", 2): "e59bb98a9e5e",
-    ("start_epoch", 2): "dd4db02b56c4",
+    ("bits", 2): "741656e00416",
+    ("start_epoch", 2): "93551b55532f",
     ("class-chain", 2): "9d52c776553b",
     ("variable-length", 2): "03d1f87f900b",
 }

@@ -12,7 +12,7 @@ BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 @pytest.mark.parametrize(
     "parts",
     [
-        "kernel peers overhead scaling calls",
+        "kernel small peers overhead scaling calls",
         pytest.param("avx2 efficiency memory start-up", marks=pytest.mark.long),
     ],
 )

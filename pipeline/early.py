@@ -77,17 +77,14 @@ def among(
         if number == 0:
             yield partial(_attempt, _prepare, ledger.layout.model, ledger.points)
         for assignment in task:
-            block = assignment.block
-            if current is None or current.row.number != block.index[0]:
+            block, index = assignment.block, assignment.block.index
+            if current is None or current.row.number != index[0]:
                 if current is not None:
                     due.append((number + threads(), current))
-                current = _Awaited(
-                    Row(block.files, block.layout, block.index[0], block.points, {}), []
-                )
-            current.row.finished[block.index[1]] = assignment.wanted
+                row = Row(block.files, block.layout, index[0], block.points, {})
+                current = _Awaited(row, [])
+            current.row.finished[index[1]] = assignment.wanted
             if (assignment.wanted > block.finished).any():
-                current.records.extend(
-                    record_key("done", block.index, n) for n in assignment.requests
-                )
+                current.records.extend(record_key("done", index, n) for n in assignment.requests)
         while due and due[0][0] <= number:
             yield partial(_attempt, _summarise, due.popleft()[1])

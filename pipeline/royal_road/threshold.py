@@ -9,8 +9,10 @@ import numpy as np
 import xarray as xr
 
 from ...theory.refined import log10_loss_time, loss_time_holds, top_class_suffices
+from ...theory.royal_road.destabilization import log10_destabilization_time
 from ...theory.royal_road.threshold import HIGHEST_Q, critical_q
 from ..errors import InputError
+from ..execution import check_cancelled
 from ..model import Point
 from ..statistics.crossing import first_crossing
 from ..statistics.intervals import Estimate, Floats
@@ -67,10 +69,14 @@ class _Search(NamedTuple):
     refined: bool
 
     def solve(self) -> Floats:
-        setting = self.N, self.K, self.sizes, self.horizon
-        if self.refined:
-            return critical_q(*setting, log10_time=log10_loss_time, rtol=REFINED_RTOL)
-        return critical_q(*setting, rtol=PAPER_RTOL)
+        def log10_time(*setting: Any) -> Floats:
+            check_cancelled()
+            return (log10_loss_time if self.refined else log10_destabilization_time)(*setting)
+
+        rtol = REFINED_RTOL if self.refined else PAPER_RTOL
+        return critical_q(
+            self.N, self.K, self.sizes, self.horizon, log10_time=log10_time, rtol=rtol
+        )
 
 
 Known = Mapping[_Search, Floats]

@@ -24,9 +24,12 @@ def _check_identity(ledger: Ledger, sweep: Sweep) -> None:
     # As text, because the order within a setting can matter.
     texts = {key: (json.dumps(old.get(key)), json.dumps(new.get(key))) for key in keys}
     if changes := [f"{key} is {a} there and {b} here" for key, (a, b) in texts.items() if a != b]:
+        fix = "Change the sweep back"
+        if old["model"] == new["model"] and old["stream version"] != new["stream version"]:
+            fix = "Use the epochal that made it"
         raise MismatchError(
             f"{ledger.files.location} holds other data than this sweep makes: "
-            f"{'; '.join(changes)}. Change the sweep back, or give it a new store with -o."
+            f"{'; '.join(changes)}. {fix}, or give the sweep a new store with -o."
         )
 
 

@@ -23,7 +23,7 @@ PARTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
-    parser.add_argument("--seed", type=int, default=1, help="of the workloads that are drawn")
+    parser.add_argument("--seed", type=int, default=2, help="of the workloads that are drawn")
     parser.add_argument("--toy", action="store_true", help="only check that the benchmarks run")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

@@ -52,9 +52,10 @@ def step(handful: Handful) -> None:
         fitness, slots, toggles = _rewrite(population, slots, toggles, cross)
     while toggles:
         site, free = signed(take_sites(population, 1)[0][0]), signed(population.workspace[FREE])
-        source, target = slot_at(population, lane(slots, site >> 32)), slot_at(population, free)
-        gained = genome.toggle(rules.layout, source, target, site_position(site))
-        mutant = byte_lanes() == site >> 32
+        individual = (slots & 0) + (site >> 32)
+        source = slot_at(population, lane(inherit(handful, slots, individual), 0))
+        gained = genome.toggle(rules.layout, source, slot_at(population, free), site_position(site))
+        mutant = byte_lanes() == individual
         fitness, slots = fitness + (mutant & gained), choose(mutant, (slots & 0) + free, slots)
         population.workspace[FREE], toggles = free + 1, toggles - 1
     become(handful, fitness, slots)

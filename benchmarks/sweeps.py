@@ -132,12 +132,13 @@ def scaling(options):
     def times(replicates, points):
         store = new_store(options)
         update(sweep(replicates, 10 if options.toy else 1000, M=50, q=q_values(points)), store)
+        # Other settings take this sweep's place in the theory's caches.
+        epochal.predict(N=10, K=5, q=q_values(2 if options.toy else 70), M=50).load()
         page = store.with_suffix(".again.html")
         steps = (epochal.analyse, partial(report, location=page), epochal.verify)
         return [wall_seconds(partial(step, store)) for step in steps]
 
     heading("Seconds at ten times the size", "Store", "Analysis", "Report", "`verify`")
-    # More points than the theory keeps in its caches, which would flatter the small store.
     replicates, points = (2, 2) if options.toy else (300, 70)
     base = times(replicates, points)
     row(f"{points} points × {replicates} runs", *base)

@@ -4,7 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from itertools import islice
@@ -23,12 +23,18 @@ Result = TypeVar("Result")
 WORKERS = Axis("workers", "number of workers", int, 1, 1024)
 _GRAPH_TASKS = 4096
 _cancelled: ContextVar[Callable[[], bool]] = ContextVar("cancelled", default=lambda: False)
+_cores: ContextVar[threading.Semaphore | None] = ContextVar("cores", default=None)
 
 
 def check_cancelled() -> None:
     """Long tasks call this often. It raises once their result is no longer wanted."""
     if _cancelled.get()():
         raise CancelledError
+
+
+def core() -> AbstractContextManager[Any]:
+    """To hold while simulating. Threads that shared a core would empty each other's caches."""
+    return _cores.get() or nullcontext()
 
 
 def cancellable(
@@ -79,8 +85,8 @@ class Threads(Executor):
         """``spare`` adds threads that keep the cores busy while others wait for the disk."""
         from dask.system import CPU_COUNT
 
-        self._count: int = CPU_COUNT if count is None else WORKERS.value(count)
-        self._count += spare * min((self._count + 1) // 2, 8)
+        self._cores: int = CPU_COUNT if count is None else WORKERS.value(count)
+        self._count = self._cores + spare * min((self._cores + 1) // 2, 8)
 
     @property
     def threads(self) -> int:
@@ -93,7 +99,8 @@ class Threads(Executor):
 
         stop, remaining = threading.Event(), iter(jobs)
         callbacks = [(None, None, None, lambda key, result, *_: done(result), None)]
-        with ThreadPoolExecutor(self._count) as pool:
+        cores = threading.Semaphore(self._cores)
+        with ThreadPoolExecutor(self._count, initializer=_cores.set, initargs=(cores,)) as pool:
             try:
                 while window := list(islice(remaining, _GRAPH_TASKS)):
                     # Dask starts independent tasks in descending order of their keys.

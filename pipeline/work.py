@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..sim.batch import Arrays, Batch
 from .errors import EpochalError
-from .execution import check_cancelled
+from .execution import check_cancelled, core
 from .model import Constants, Model, Point, Variable
 from .store.blocks import Block
 from .store.files import Files
@@ -168,7 +168,10 @@ class _Writer:
         point = self.assignment.block.points[group.row]
         values = blank_traces(self.layout.model, point, len(group.columns), min(samples, length))
         until = group.generations if final else (window + 1) * length * every - 1
-        group.batch.advance(until, values, record_every=every, final=final, check=check_cancelled)
+        with core():
+            group.batch.advance(
+                until, values, record_every=every, final=final, check=check_cancelled
+            )
         _place(traces, group, values)
         if not final and not group.batch.stopped():
             return True

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import gc
 import os
 import signal
 import sys
@@ -73,3 +74,5 @@ def main() -> None:
     except (EpochalError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # collecting numba's and xarray's objects at exit would take 0.4 s

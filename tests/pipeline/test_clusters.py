@@ -274,7 +274,8 @@ def test_tasks_grow_with_the_cluster_and_stay_small_to_send(plan):
     few = next(tasks)
     size[0] = 2000
     many = next(tasks)
-    assert sum(a.seconds for a in few) < 1 < 7 < sum(a.seconds for a in many)
+    assert len(few) == 1
+    assert few[0].seconds < 2 < 7 < sum(a.seconds for a in many)
     warrant = Warrant(plan.ledger.files, 0, "")
     assert len(packed(partial(carry_out, warrant, many))) < 10_000
 

@@ -23,17 +23,25 @@ SWEEPS = {
         "fitness": {"11#": 1.5},
         "grid": {"M": 20, "p_c": [0.5, 1], "p_m": [0, 0.01], "operator": ["one-point", "uniform"]},
     },
+    "variable-length, flat": {
+        "model": "variable-length",
+        "max_length": 3,
+        "initial": {"0": 0.25, "10": 0.25, "111": 0.5},
+        "grid": {"M": [4, 20], "p_c": [0, 1], "p_m": 0.01},
+    },
 }
 DIGESTS = {
     ("bits", 2): "741656e00416",
     ("start_epoch", 2): "93551b55532f",
     ("class-chain", 2): "9d52c776553b",
     ("variable-length", 2): "03d1f87f900b",
+    ("variable-length, flat", 2): "303132559fa8",
 }
 
 
 @pytest.mark.parametrize("name", SWEEPS)
 def test_the_numbers_belong_to_their_stream_version(name):
     sweep = parse_sweep({"seed": 1, "replicates": 2, "generations": 150, **SWEEPS[name]})
-    digest = hashlib.sha256(traces_of(sweep)["mean_fitness"].values.tobytes()).hexdigest()[:12]
+    trace = traces_of(sweep)["length_share" if name.endswith("flat") else "mean_fitness"]
+    digest = hashlib.sha256(trace.values.tobytes()).hexdigest()[:12]
     assert digest == DIGESTS[name, sweep.model.stream_version]

@@ -85,7 +85,7 @@ def _compressed(arrays: Iterable[NDArray[Any]]) -> int:
 def _measure(sweep: Sweep, point: Point) -> _Measured:
     """Do at one point a little of all that a command does, and time it."""
     model, every, limit = sweep.model, sweep.record_every, sweep.generations_at(point)
-    cost, fold, began = model.cost(point), Fold(model, point, every), working_seconds()
+    cost, fold, began = model.cost(point), Fold(model, [point], every), working_seconds()
     constants = model.constants(point)
     constants_seconds = working_seconds() - began
     trial = try_point(sweep, point, constants, _TRIAL_SECONDS, every)

@@ -1,7 +1,7 @@
 """What a model gives the pipeline. Planning, storage, resume and execution know nothing else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -113,8 +113,6 @@ class Summary(ABC):
 
     reads: ClassVar[tuple[str, ...]]
     """The per-run variables that `add` needs, besides ``generations`` and ``last_generation``."""
-    holds_the_gil: ClassVar[bool] = False
-    """Whether it makes many small NumPy calls, so that threads do best to take turns."""
 
     @abstractmethod
     def add(self, runs: Runs) -> None:
@@ -127,6 +125,31 @@ class Summary(ABC):
     @abstractmethod
     def result(self) -> Mapping[str, ArrayLike]:
         """Return values by `Variable.path`, over their ``dims``. The pipeline pads with NaN."""
+
+    @property
+    def kind(self) -> Hashable:
+        """Return what summaries must share to be `joined`. By default, no two do."""
+        return id(self)
+
+    @classmethod
+    def joined(cls, summaries: Sequence[Self]) -> "Summary":
+        """Return one summary for several empty ones of a `kind`, which saves calls of NumPy.
+
+        Its runs are over (run, point, ...), padded with NaN, and its results over (point, ...).
+        """
+        (only,) = summaries
+        return _OfOnePoint(only)
+
+
+class _OfOnePoint(Summary):
+    def __init__(self, summary: Summary) -> None:
+        self._summary = summary
+
+    def add(self, runs: Runs) -> None:
+        self._summary.add({name: values[:, 0] for name, values in runs.items()})
+
+    def result(self) -> Mapping[str, ArrayLike]:
+        return {path: np.expand_dims(values, 0) for path, values in self._summary.result().items()}
 
 
 class Observer(ABC):

@@ -1,6 +1,7 @@
 """What the rounds of a sweep with a question have measured so far."""
 
 from functools import partial
+from itertools import chain
 
 from ..execution.base import Executor
 from ..model import Point
@@ -8,7 +9,7 @@ from ..question import Measured, Question, Round, Values
 from ..store.ledger import Ledger
 from ..store.status import Status
 from ..sweeps.sweep import Sweep
-from .fold import PointSummary, summarise_rows
+from .fold import Summaries, summarise_row
 from .rows import Row
 
 
@@ -44,15 +45,20 @@ def measure(
     sweep: Sweep,
     question: Question,
     executor: Executor,
-    known: dict[str, list[PointSummary]],
+    known: dict[str, list[Summaries]],
 ) -> list[Measured]:
     """Return the question's summary of each point. ``known`` keeps those of unchanged rows."""
     rows = [Row.of(ledger, sweep.model, number) for number in ledger.rows()]
-    jobs = ([row] for row in rows if row.fingerprint not in known)
-    executor.each(partial(summarise_rows, summary=question.summary), jobs, known.update)
-    summaries = (summary for row in rows for summary in known[row.fingerprint])
-    return [
-        Measured(values, *summary)
-        for point, summary in zip(ledger.points, summaries, strict=True)
-        if summary.runs and (values := _values(ledger, sweep, point))
-    ]
+    jobs = (row for row in rows if row.fingerprint not in known)
+    executor.each(partial(_summaries, question), jobs, known.update)
+    measured = {
+        number: Measured(values, found.runs, {path: v[place] for path, v in found.values.items()})
+        for found in chain.from_iterable(known[row.fingerprint] for row in rows)
+        for place, number in enumerate(found.numbers.tolist())
+        if found.runs and (values := _values(ledger, sweep, ledger.points[number]))
+    }
+    return [measured[number] for number in sorted(measured)]
+
+
+def _summaries(question: Question, row: Row) -> dict[str, list[Summaries]]:
+    return {row.fingerprint: list(summarise_row(row, question.summary))}

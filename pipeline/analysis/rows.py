@@ -15,7 +15,8 @@ class Row:
 
     model: Model
     record_every: int
-    number: int
+    first_point: int
+    """The number of its first point in the store."""
     points: list[Point]
     constants: list[Constants]
     tiles: list[Tile]
@@ -28,13 +29,15 @@ class Row:
         rows, tiles = ledger.points_of(number), list(ledger.tiles([number]))
         points, constants = ledger.points[rows], ledger.constants[rows]
         outdated = None if ledger.schema.suits(model) else ledger.schema
-        return cls(model, ledger.layout.record_every, number, points, constants, tiles, outdated)
+        return cls(
+            model, ledger.layout.record_every, rows.start, points, constants, tiles, outdated
+        )
 
     @property
     def fingerprint(self) -> str:
-        """Return a digest of the row's number and of its finished runs."""
+        """Return a digest of the row's place and of its finished runs."""
         lengths = b"".join(tile.finished.tobytes() for tile in self.tiles)
         return digest(
-            repr((self.number, len(self.points), [tile.index for tile in self.tiles])).encode()
+            repr((self.first_point, len(self.points), [tile.index for tile in self.tiles])).encode()
             + lengths
         )

@@ -21,7 +21,7 @@ from ..store.grid import Grid
 from ..store.layout import GENERATIONS, LAST_GENERATION, Schema
 from ..store.ledger import Ledger
 from ..sweeps.sweep import parse_model
-from .fold import Fold, PointSummary
+from .fold import Fold, Summaries
 from .point_table import spread
 from .summarise import Groups, SummaryTables, assemble, summarise
 
@@ -105,14 +105,14 @@ def _summarise_selection(tree: Any, settings: dict[str, Any]) -> Groups:
     # Without any runs, one cell still shows which parameters there are.
     places = np.argwhere(has_runs).tolist() or [[0] * has_runs.ndim]
     cells = ({n: values[n][i] for n, i in zip(values, place, strict=True)} for place in places)
-    grid, summaries = Grid(values, list(map(complete, cells))), [PointSummary(0, {})]
+    grid, summaries = Grid(values, list(map(complete, cells))), list[Summaries]()
     if has_runs.any():
         summarise_point = partial(_summarise_point, model, schema, table, tree)
         summaries = Threads().map(summarise_point, grid.points)
     coordinates = grid.coordinates(schema.parameters, grid.derived(schema.parameters, complete))
-    tables = SummaryTables(model, len(summaries))
+    tables = SummaryTables(model, len(grid.points))
     for number, summary in enumerate(summaries):
-        tables.add(number, summary)
+        tables.add(summary._replace(numbers=np.array([number])))
     groups = assemble(model, grid, coordinates, tables, table["record_every"])
     return groups | dict(model.combine(groups))
 
@@ -132,7 +132,7 @@ def _completion(schema: Schema, lengths: xr.DataArray) -> Callable[[Point], Poin
 
 def _summarise_point(
     model: Model, schema: Schema, table: dict[str, Any], tree: xr.DataTree, point: Point
-) -> PointSummary:
+) -> Summaries:
     def select(variable: Variable) -> xr.DataArray:
         array = tree[variable.group].to_dataset()[variable.name]
         return array.sel({dim: point[dim] for dim in schema.axes if dim in array.dims})
@@ -144,7 +144,7 @@ def _summarise_point(
     # A coordinate with gaps holds whole numbers as floats.
     point = point | {axis.name: axis.kind(point[axis.name]) for axis in model.parameters(point)}
     every, lengths = table["record_every"], of_runs(GENERATIONS).compute(scheduler="sync")
-    fold = Fold(model, point, every)
+    fold = Fold(model, [point], every)
     if not schema.suits(model):
         stored: Constants = {}
         for v in schema.constants:
@@ -167,7 +167,7 @@ def _summarise_point(
     for first in range(0, lengths.size, step):
         check_cancelled()
         parts = {v: array[first : first + step] for v, array in arrays.items()}
-        fold.add({v: part.compute(scheduler="sync").values for v, part in parts.items()})
+        fold.add({v: part.compute(scheduler="sync").values[None] for v, part in parts.items()})
     return fold.result()
 
 

@@ -15,7 +15,7 @@ from ..store.layout import GENERATION
 from ..store.ledger import Ledger
 from ..store.sparse import over_grid
 from ..sweeps.sweep import MAX_SAMPLES
-from .fold import PointSummary, summarise_rows
+from .fold import Summaries, summarise_row
 from .rows import Row
 
 Groups = dict[str, xr.Dataset]
@@ -40,21 +40,19 @@ def summarise(ledger: Ledger, model: Model, executor: Executor) -> Groups:
     )
     tables = SummaryTables(model, len(ledger.points))
 
-    def done(by_row: dict[int, list[PointSummary]]) -> None:
-        while by_row:  # emptied, since the executor may keep its tasks' results
-            row, summaries = by_row.popitem()
-            for number, summary in enumerate(summaries, ledger.points_of(row).start):
-                tables.add(number, summary)
+    def done(results: list[Summaries]) -> None:
+        while results:  # emptied, since the executor may keep its tasks' results
+            tables.add(results.pop())
 
-    executor.each(_by_row, jobs, done)
+    executor.each(_of_rows, jobs, done)
     grid = Grid(ledger.schema.axes, ledger.points)
     coordinates = grid.coordinates(ledger.schema.parameters, ledger.derived)
     groups = assemble(model, grid, coordinates, tables, ledger.layout.record_every)
     return groups | dict(model.combine(groups))
 
 
-def _by_row(rows: list[Row]) -> dict[int, list[PointSummary]]:
-    return dict(zip((row.number for row in rows), summarise_rows(rows).values(), strict=True))
+def _of_rows(rows: list[Row]) -> list[Summaries]:
+    return [summaries for row in rows for summaries in summarise_row(row)]
 
 
 class SummaryTables:
@@ -68,20 +66,20 @@ class SummaryTables:
             for v in self.variables
         }
 
-    def add(self, number: int, summary: PointSummary) -> None:
-        """Take in the summary of a point."""
-        self.runs[number] = summary.runs
+    def add(self, summary: Summaries) -> None:
+        """Take in the summaries of some points."""
+        self.runs[summary.numbers] = summary.runs
         for variable in self.variables:
             if (part := summary.values.get(path := variable.path)) is None:
                 continue
-            shape, room = np.shape(part), self._tables[path].shape[1:]
+            shape, room = part.shape[1:], self._tables[path].shape[1:]
             for dim, size in zip(variable.dims, shape, strict=True):
                 self.sizes[dim] = max(self.sizes[dim], size)
             if shape != room:
                 pairs = list(zip(shape, room, strict=True))
                 wanted = [max(size, old * 3 // 2) if size > old else old for size, old in pairs]
                 self._tables[path] = _resized(self._tables[path], wanted)
-            place: Any = (number, *map(slice, shape))
+            place: Any = (summary.numbers, *map(slice, shape))
             self._tables[path][place] = part
 
     def pop(self, variable: Variable, sizes: Mapping[str, int]) -> NDArray[Any]:

@@ -80,14 +80,13 @@ def _fix(what: str, log10_time: float) -> str:
 def _wait(point: Point, stop: Collection[str], expected: BlockPredictions) -> tuple[str, float]:
     """What a run is waiting for, and log10 of the predicted time; NaN if there is no prediction."""
     N, start = point["N"], point.get("start_epoch")
+    values = BlockPredictions.values([expected])
+    theory, visited = {name: part[0] for name, part in values.theory.items()}, values.visited()[0]
     # With start_epoch, the durations of a climb from random strings are still the best guide.
     durations, log10_losses = (
-        np.where(
-            np.isnan(refined := expected.theory[f"refined_{name}"]), expected.theory[name], refined
-        )
+        np.where(np.isnan(refined := theory[f"refined_{name}"]), theory[name], refined)
         for name in ("epoch_duration", "log10_destabilization_time")
     )
-    visited = expected.visited()
     if start == N:
         return _LOSS, np.nan if "optimum" in stop else float(log10_losses[N])
     if "innovation" in stop:

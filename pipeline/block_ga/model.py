@@ -213,7 +213,7 @@ class RoyalRoadModel(EpochModel):
 
     def theory_variables(self) -> Mapping[str, tuple[str, str]]:
         """Return the long name and units of each variable of `epochal.predict`."""
-        from .predictions.datasets import PREDICTED, REFINED
+        from .predictions.variables import PREDICTED, REFINED
 
         return PREDICTED | REFINED
 

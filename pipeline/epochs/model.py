@@ -4,6 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
@@ -173,26 +174,18 @@ class EpochModel(Model):
 
     def run_variables(self) -> tuple[Variable, ...]:
         """Return the traces of fitness, and each run's sums over its epochs."""
-        best = recorded.BEST_COUNT if self.fitness_counts else recorded.BEST_FITNESS
-        shares = [recorded.CLASS_SHARE] if self.class_shares else []
-        return self._in_own_units([recorded.MEAN_FITNESS, best, *recorded.RESULTS, *shares])
+        return _run_variables(self.fitness_counts, self.class_shares)
 
     def dimensions(self) -> tuple[Dimension, ...]:
         """Return the dimensions of epochs, classes, bins and drops."""
-        return self._in_own_units(recorded.DIMENSIONS)
+        return _in_units(recorded.DIMENSIONS, self.fitness_counts)
 
     def sizes(self, point: Point) -> Mapping[str, int]:
         """Return the numbers of epochs, classes, bins and drops at a point."""
-        classes = len(self.class_fitness(point))
-        bins = bins_of(self.class_fitness(point), self.population_size(point)).count
+        classes = len(fitness := self.class_fitness(point))
+        bins = bins_of(fitness, self.population_size(point)).count
         drops = rule.drop_count(classes - 1)
         return {"epoch": classes, "fitness": classes, "bin": bins, "drop": drops}
-
-    def _in_own_units(self, items: Iterable[Any]) -> tuple[Any, ...]:
-        if not (unit := self.fitness_counts):
-            return tuple(items)
-        own = {recorded.FITNESS: unit, recorded.SQUARED: f"{unit}^2", recorded.CLASSES: unit}
-        return tuple(replace(item, units=own.get(item.units, item.units)) for item in items)
 
     # Analyses and charts are imported on use, since `simulate` needs neither.
 
@@ -210,7 +203,7 @@ class EpochModel(Model):
         """Return the variables of the analyses, and those of the model's theory."""
         from .summary import variables
 
-        return self._in_own_units(variables(self.theory_variables()))
+        return _in_units(variables(self.theory_variables()), self.fitness_counts)
 
     def summary(self, point: Point, record_every: int) -> Summary:
         """Return an empty summary of the epochs at one point."""
@@ -268,3 +261,18 @@ class EpochModel(Model):
             store.attrs.get("unfinished", ()),
         )
         return page(setting, store, points)
+
+
+@cache
+def _run_variables(fitness_counts: str, class_shares: bool) -> tuple[Variable, ...]:
+    best = recorded.BEST_COUNT if fitness_counts else recorded.BEST_FITNESS
+    shares = [recorded.CLASS_SHARE] if class_shares else []
+    return _in_units([recorded.MEAN_FITNESS, best, *recorded.RESULTS, *shares], fitness_counts)
+
+
+def _in_units(items: Iterable[Any], unit: str) -> tuple[Any, ...]:
+    """Return variables or dimensions with fitness and classes in this unit, if there is one."""
+    if not unit:
+        return tuple(items)
+    own = {recorded.FITNESS: unit, recorded.SQUARED: f"{unit}^2", recorded.CLASSES: unit}
+    return tuple(replace(item, units=own.get(item.units, item.units)) for item in items)

@@ -1,8 +1,8 @@
 """Which predictions apply to one setting of a GA, why the others do not, and their values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import product
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -13,8 +13,7 @@ Quantity = Literal["level", "variance", "innovation_time", "mean_duration", "mea
 """A measurement of each epoch. The histogram of mean fitness, the survival curves and the time to
 the last epoch go with "mean_duration", and the error threshold goes with "mean_time"."""
 
-Searches = dict[Any, Floats]
-"""The results of slow searches for thresholds, under keys of the theory's own choice."""
+_CASES = list(product(get_args(Theory), get_args(Quantity)))
 
 
 class PredictedThresholds(NamedTuple):
@@ -25,28 +24,15 @@ class PredictedThresholds(NamedTuple):
     refined_in_range: Floats
 
 
-class Predictions:
-    """The predictions for one grid point. This class has none, and so serves any GA.
+class PredictedValues:
+    """The predictions for some settings, over (setting, ...). This class has only NaN."""
 
-    A subclass decides in `why_not` alone what applies, and gives NaN for all else. Making one
-    must be cheap, so it computes its values when they are asked for.
-    """
-
-    def __init__(self, epochs: int) -> None:
-        self.nothing = np.full(epochs, np.nan)
-
-    def why_not(self, theory: Theory, quantity: Quantity) -> str:
-        """Return a sentence that says why a theory does not predict this, or "" if it does."""
-        return "No theory describes this GA, so no predictions are shown."
-
-    def reasons(self) -> list[str]:
-        """Return the distinct sentences of `why_not`."""
-        cases = product(get_args(Theory), get_args(Quantity))
-        return list(dict.fromkeys(filter(None, (self.why_not(*case) for case in cases))))
+    def __init__(self, settings: int, epochs: int) -> None:
+        self.nothing = np.full((settings, epochs), np.nan)
 
     @property
     def theory(self) -> Mapping[str, Floats]:
-        """Return the values of `EpochModel.theory_variables`, over the epochs."""
+        """Return the values of `EpochModel.theory_variables`."""
         return {}
 
     def paper(self, quantity: Quantity) -> Floats:
@@ -63,32 +49,59 @@ class Predictions:
 
     def paper_histogram(self, edges: Floats) -> Floats:
         """Return the paper's time per run with mean fitness between each two edges."""
-        return edges[1:] * np.nan
+        return edges[:, 1:] * np.nan
 
     def refined_histogram(self, edges: Floats) -> Floats:
         """Return the refined time per run with mean fitness between each two edges."""
-        return edges[1:] * np.nan
+        return edges[:, 1:] * np.nan
 
     def refined_survival(self, times: Floats) -> Floats:
-        """Return the share of first visits that outlast these times, given over (epoch, any)."""
+        """Return the share of first visits that outlast these times, over (setting, epoch, any)."""
         return times * np.nan
 
     def paper_arrival(self) -> Floats:
         """Return the paper's mean time until the last epoch is entered."""
-        return np.array(np.nan)
+        return self.nothing[:, 0]
 
     def refined_arrival(self) -> tuple[Floats, Floats]:
         """Return the refined mean time until the last epoch, and whether it is in range."""
-        return np.array(np.nan), np.array(np.nan)
+        return self.nothing[:, 0], self.nothing[:, 0]
+
+
+class Predictions:
+    """Says which predictions apply to one grid point. This class has none, and so serves any GA.
+
+    A subclass decides in `why_not` alone what applies, and its `values` are NaN for all else.
+    Making one must be cheap.
+    """
+
+    def __init__(self, epochs: int) -> None:
+        self.epochs = epochs
+
+    def why_not(self, theory: Theory, quantity: Quantity) -> str:
+        """Return a sentence that says why a theory does not predict this, or "" if it does."""
+        return "No theory describes this GA, so no predictions are shown."
+
+    def reasons(self) -> list[str]:
+        """Return the distinct sentences of `why_not`."""
+        return list(dict.fromkeys(filter(None, (self.why_not(*case) for case in _CASES))))
+
+    @property
+    def kind(self) -> Hashable:
+        """Return what settings must share for their `values` to be computed together."""
+        return type(self), self.epochs, *(self.why_not(*case) for case in _CASES)
 
     @classmethod
-    def thresholds(
-        cls, settings: Sequence[Self], horizon: float, searches: Searches
-    ) -> PredictedThresholds:
+    def values(cls, settings: Sequence[Self]) -> PredictedValues:
+        """Return the predictions for settings of one `kind`."""
+        return PredictedValues(len(settings), settings[0].epochs)
+
+    @classmethod
+    def thresholds(cls, settings: Sequence[Self], horizon: float) -> PredictedThresholds:
         """Return the mutation rates at which each epoch's time to loss falls to the horizon.
 
         The settings' own mutation rates play no part. They come together so that they can share
-        searches, which are looked up in ``searches`` and added to it.
+        their searches.
         """
-        epochs = max((len(setting.nothing) for setting in settings), default=0)
+        epochs = max((setting.epochs for setting in settings), default=0)
         return PredictedThresholds(*np.full((3, len(settings), epochs), np.nan))

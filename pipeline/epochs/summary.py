@@ -1,7 +1,9 @@
-"""Fold the runs of one grid point into measurements, each beside its predictions."""
+"""Fold the runs of grid points into measurements, each beside its predictions."""
 
-from collections.abc import Collection, Mapping
-from typing import ClassVar
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,28 +51,56 @@ def variables(theory: Mapping[str, tuple[str, str]]) -> list[Variable]:
     ]
 
 
+@dataclass
 class EpochSummary(Summary):
     """The analyses of the epochs at one grid point."""
 
-    holds_the_gil: ClassVar[bool] = True
+    class_fitness: Floats
+    M: int
+    evaluations: int
+    """In each generation after the first."""
+    predicted: Predictions
+    groups: tuple[str, ...] = tuple(_GROUPS)
 
-    def __init__(
-        self,
-        class_fitness: Floats,
-        M: int,
-        evaluations: int,
-        predicted: Predictions,
-        groups: Collection[str] = _GROUPS,
-    ) -> None:
-        self._predicted = predicted
-        analyses: dict[str, Fitness | Durations | Destabilization | Optimum] = {
-            "fitness": Fitness(class_fitness, M),
-            "durations": Durations(len(class_fitness)),
-            "destabilization": Destabilization(len(class_fitness)),
-            "optimum": Optimum(M, evaluations),
+    def __post_init__(self) -> None:
+        self.reads = tuple({name for group in self.groups for name in _READS[group].split()})  # type: ignore[misc]
+
+    @property
+    def kind(self) -> Hashable:
+        """Return the analyses, and which predictions apply."""
+        return self.groups, self.predicted.kind
+
+    @classmethod
+    def joined(cls, summaries: Sequence[Self]) -> Summary:
+        """Return the same analyses of several points at once."""
+        return JointEpochSummary(summaries)
+
+    @cached_property
+    def _alone(self) -> Summary:
+        return self.joined([self])
+
+    def add(self, runs: Runs) -> None:
+        """Take in more runs."""
+        self._alone.add({name: values[:, None] for name, values in runs.items()})
+
+    def result(self) -> Mapping[str, ArrayLike]:
+        """Return the measurements and their predictions, by path."""
+        return {path: np.asarray(values)[0] for path, values in self._alone.result().items()}
+
+
+class JointEpochSummary(Summary):
+    """The analyses of the epochs at several grid points, as `Summary.joined` has it."""
+
+    def __init__(self, points: Sequence[EpochSummary]) -> None:
+        self._predictions = [point.predicted for point in points]
+        fitness, M = np.array([p.class_fitness for p in points]), [p.M for p in points]
+        analyses: dict[str, Callable[[], Fitness | Durations | Destabilization | Optimum]] = {
+            "fitness": lambda: Fitness(fitness, M),
+            "durations": lambda: Durations(*fitness.shape),
+            "destabilization": lambda: Destabilization(*fitness.shape),
+            "optimum": lambda: Optimum(M, [point.evaluations for point in points]),
         }
-        self._analyses = {group: analyses[group] for group in groups}
-        self.reads = tuple({name for group in groups for name in _READS[group].split()})  # type: ignore[misc]
+        self._analyses = {group: analyses[group]() for group in points[0].groups}
 
     def add(self, runs: Runs) -> None:
         """Give more runs to each analysis."""
@@ -79,7 +109,7 @@ class EpochSummary(Summary):
 
     def result(self) -> Mapping[str, ArrayLike]:
         """Return the measurements and their predictions, by path."""
-        predicted = self._predicted
+        predicted = type(self._predictions[0]).values(self._predictions)
         with np.errstate(all="ignore"):
             groups = {name: analysis.result(predicted) for name, analysis in self._analyses.items()}
         theory: Values = {**predicted.theory}

@@ -76,7 +76,8 @@ class Setting:
                 f"fitness has {len(self.fitness):,} values. {top} is {self.top:,}, "
                 f"so it needs {self.top + 1:,}."
             )
-        for score in np.flatnonzero(~(np.abs(self.score_fitness) <= MAX_FITNESS))[:1]:
+        if self.fitness and not (is_allowed := np.abs(self.score_fitness) <= MAX_FITNESS).all():
+            score = is_allowed.argmin()
             name = f"fitness at n = {score}"
             _check_range(name, self.score_fitness[score], -MAX_FITNESS, MAX_FITNESS)
         if self.classes > MAX_CLASSES:
@@ -121,8 +122,9 @@ class Setting:
     @cached_property
     def score_fitness(self) -> NDArray[np.float64]:
         """The fitness of each score."""
-        given = range(int(self.top) + 1) if self.fitness is None else self.fitness
-        return np.add(given, 0.0, dtype=float)  # turns -0.0 into 0.0
+        if self.fitness is None:
+            return np.arange(self.top + 1.0)
+        return np.add(self.fitness, 0.0, dtype=float)  # turns -0.0 into 0.0
 
     @cached_property
     def class_fitness(self) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """The bins in which the generations of a run are counted by their mean fitness."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,15 +35,11 @@ class Bins(NamedTuple):
         """The ``count`` + 1 edges, in units of fitness."""
         return (self.low_total + self.total_width * np.arange(self.count + 1)) / self.M
 
-    @property
-    def centres(self) -> NDArray[np.float64]:
-        """The middle of each bin, in units of fitness."""
-        return (self.edges[:-1] + self.edges[1:]) / 2
 
-
-def _steps(fitness: NDArray[np.float64]) -> int:
-    """Return how many equal steps lead through all values, or a great many if none do."""
-    if len(fitness) == 1:
+@lru_cache(maxsize=64)
+def _steps(values: bytes) -> int:
+    """Return how many equal steps lead through all these floats, or a great many if none do."""
+    if len(fitness := np.frombuffer(values)) == 1:
         return 0
     span, least = fitness[-1] - fitness[0], np.diff(fitness).min()
     if span < least * _MAX_STEPS:
@@ -56,7 +53,7 @@ def _steps(fitness: NDArray[np.float64]) -> int:
 def bins_of(class_fitness: ArrayLike, M: int) -> Bins:
     """Return the bins for M strings whose classes have these values of fitness, in rising order."""
     fitness, M = np.asarray(class_fitness, float), int(M)
-    steps, lowest = _steps(fitness), float(fitness[0])
+    steps, lowest = _steps(fitness.tobytes()), float(fitness[0])
     step = (float(fitness[-1]) - lowest) / steps if steps else max(abs(lowest), 1.0)
     step = max(step, 1e-300)  # so that its reciprocal is finite
     values = steps * M // MAX_BINS + 1

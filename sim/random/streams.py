@@ -192,7 +192,7 @@ def poisson_table(mean: float) -> NDArray[np.uint64]:
     limits = (exceed * 2.0**64).astype(np.uint64)
     largest_words = ~(np.arange(_GUIDES, dtype=np.uint64)[::-1] << np.uint64(64 - _GUIDE_BITS))
     guides = len(limits) - np.searchsorted(limits[::-1], largest_words, side="right")
-    return np.concatenate([np.array([least, *guides], np.uint64), limits])
+    return np.concatenate([[least], guides, limits], dtype=np.uint64, casting="unsafe")
 
 
 @inline

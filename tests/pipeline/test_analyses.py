@@ -11,7 +11,6 @@ import epochal
 from epochal.pipeline.analysis.statistics.intervals import poisson_time
 from epochal.pipeline.block_ga.model import RoyalRoadModel
 from epochal.pipeline.epochs.analyses.threshold import Bracket
-from epochal.theory.refined import _threshold
 
 BASE = {"N": 6, "K": 4, "q": 0.004, "M": 40, "crossover": 0}
 
@@ -290,7 +289,7 @@ def test_the_q_to_add_is_new_and_within_the_limits(along, critical, exposure, br
 def test_the_refined_threshold_is_out_of_range_with_a_small_top_class(monkeypatch, smallest, flags):
     """At their thresholds, epochs 7 and 8 have top classes of 9 and 14 strings."""
     monkeypatch.setattr("epochal.theory.refined.flags.SMALLEST_TOP_CLASS", smallest)
-    monkeypatch.setattr("epochal.theory.refined._threshold", _threshold.__wrapped__)
+    monkeypatch.setattr("epochal.theory.refined.populations._remembered", lambda *search: [])
     losses = losses_with_threshold(0.003).fillna(1).assign_coords(epoch=[7, 8])
     found = threshold(losses.assign_coords(N=8, K=1, M=25, selection="proportional"), 200)
     assert found["refined_critical_q_in_range"].values.tolist() == flags

@@ -10,7 +10,7 @@ import xarray as xr
 
 import epochal
 from epochal.pipeline.block_ga.model import RoyalRoadModel
-from epochal.pipeline.epochs.summary import EpochSummary
+from epochal.pipeline.epochs.summary import JointEpochSummary
 from epochal.pipeline.errors import DamageError
 from epochal.pipeline.forecast import forecast
 from epochal.pipeline.planning import sizing, trials
@@ -184,7 +184,7 @@ def test_a_grown_store_gets_the_summaries_of_all_its_runs(growth, tmp_path):
 
 
 def test_a_failing_analysis_is_reported_after_every_run_is_stored(tmp_path, monkeypatch):
-    monkeypatch.setattr(EpochSummary, "result", lambda self: 1 / 0)
+    monkeypatch.setattr(JointEpochSummary, "result", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run(SWEEP, tmp_path)
     assert list(Status.of(Ledger.at(tmp_path)).finished_by_point) == [5]

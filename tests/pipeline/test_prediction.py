@@ -9,16 +9,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import epochal
 from epochal.pipeline.block_ga.predictions import datasets as prediction
-from epochal.pipeline.block_ga.predictions.datasets import (
+from epochal.pipeline.block_ga.predictions.datasets import infinite_population, predict
+from epochal.pipeline.block_ga.predictions.variables import (
     PREDICTED,
     REFINED,
-    infinite_population,
-    predict,
-    predict_point,
-    refined_point,
+    paper_variables,
+    refined_variables,
 )
 from epochal.pipeline.errors import InputError
-from epochal.sim.block_ga.setting import Setting
 from epochal.theory import refined
 
 
@@ -40,10 +38,19 @@ def test_a_grid_is_its_points_sorted_and_padded():
     assert theory.sizes == {"N": 2, "K": 1, "q": 2, "M": 2, "epoch": 6}
     assert theory["M"].values.tolist() == [10, 100]
     for N, q, M in product([3, 5], [0.001, 0.01], [10, 100]):
-        for name, values in predict_point(N, 4, q, M).items():
+        for name, (values,) in paper_variables(N, 4, [q], [M]).items():
             assert theory[name].dims == ("N", "K", "q", "M", "epoch")
             found = theory[name].sel(N=N, K=4, q=q, M=M).values
             assert_array_equal(found, np.append(values, [np.nan] * (5 - N)))
+
+
+@pytest.mark.parametrize("N", [1, 10, 30])
+def test_the_papers_values_are_the_same_to_the_last_digit_alone_and_among_others(N):
+    q, M = zip(*product([0.3, 0.0, 1e-7, 0.001, 0.02, 0.7], [5, 1e9, 200]), strict=True)
+    together = paper_variables(N, 3, q[1:], M[1:])
+    for row, case in enumerate(zip(q[1:], M[1:], strict=True)):
+        for name, (alone,) in paper_variables(N, 3, *np.c_[list(case)]).items():
+            assert_array_equal(together[name][row], alone, f"{name} at {case}")
 
 
 def test_trajectories_over_a_grid():
@@ -67,7 +74,7 @@ def test_everything_is_labelled():
 @pytest.mark.parametrize("K", [1, 6, 55, 1030, 100_000])
 def test_extremes_give_numbers_or_nan(N, K):
     for q in [0.0, 1e-300, 1e-11, 0.01, 0.5, 0.999, 1.0]:
-        values = predict_point(N, K, q, [1, 2, 1e12])
+        values = paper_variables(N, K, [q] * 3, [1, 2, 1e12])
         assert values.keys() == PREDICTED.keys()
         assert not np.isinf(list(values.values())).any()
         for name in values.keys() - {"eigenvalues", "log10_destabilization_time"}:
@@ -97,13 +104,13 @@ def test_docstring_examples():
 @pytest.fixture
 def computed(monkeypatch):
     """The points for which the refined theory has been evaluated."""
-    points = []
+    points, original = [], refined.predict
 
-    def recording(setting):
-        points.append((setting.N, setting.K, setting.q, setting.M))
-        return refined_point(setting)
+    def recording(gas, sizes):
+        points.extend((ga.N, ga.K, ga.q, M) for ga, M in zip(gas, sizes, strict=True))
+        return original(gas, sizes)
 
-    monkeypatch.setattr(prediction, "refined_point", recording)
+    monkeypatch.setattr(refined, "predict", recording)
     return points
 
 
@@ -122,12 +129,12 @@ def test_refined_variables_are_computed_only_when_and_where_they_are_read(comput
 def test_a_refined_grid_is_its_points_padded():
     theory = predict(N=[5, 3], K=4, q=0.01, M=[100, 30])
     for N, M in product([3, 5], [30, 100]):
-        values = refined_point(Setting(N, 4, 0.01, M))
+        values = refined_variables(refined.predict([refined.Algorithm(N, 4, 0.01)], [M]))
         assert values.keys() == REFINED.keys()
         for name in REFINED:
             padding = [False if name.endswith("_holds") else np.nan] * (5 - N)
             found = theory[name].sel(N=N, K=4, q=0.01, M=M).values
-            assert_array_equal(found, np.append(values[name], padding))
+            assert_array_equal(found, np.append(values[name][0], padding))
             assert found.dtype == values[name].dtype
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from epochal.theory import refined
 from epochal.theory.refined import Algorithm
-from epochal.theory.refined.epochs import epoch_of
+from epochal.theory.refined.epochs import Epochs
 from epochal.theory.refined.flags import loss_time_holds
 from epochal.theory.royal_road.dynamics import chance_of_starting_below
 from epochal.theory.royal_road.threshold import critical_q
@@ -171,7 +171,7 @@ def test_a_time_to_loss_is_not_trusted_where_fitter_strings_abound():
     assert refined.holds(10, 6, 0.0075, 500).loss_time[7]
     assert 3 < refined.log10_loss_time(16, 4, 0.0096, 330, 9) < 4
     assert not refined.holds(16, 4, 0.0096, 330).loss_time[9]
-    trusted = [loss_time_holds(epoch_of(Algorithm(9, 4, 0.008), n), 400, 3) for n in (9, 7, 6)]
+    trusted = loss_time_holds(Epochs([Algorithm(9, 4, 0.008)], [400], [9, 7, 6]), 3)
     assert np.ravel(trusted).tolist() == [True, True, False]
 
 

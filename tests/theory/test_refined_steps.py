@@ -14,8 +14,10 @@ from scipy.stats import binom, multinomial
 from epochal.theory import refined
 from epochal.theory.refined import branching, top_class
 from epochal.theory.refined.action import loss_action
-from epochal.theory.refined.cases import block_mutation, epoch_case
-from epochal.theory.refined.epochs import epochs_of
+from epochal.theory.refined.algorithm import Algorithms
+from epochal.theory.refined.cases import epoch_case
+from epochal.theory.refined.centres import Centres
+from epochal.theory.refined.counting import block_mutation
 from epochal.theory.refined.spread import takeover_probability
 from epochal.theory.royal_road.centres import epoch_centres
 from epochal.theory.royal_road.dynamics import trajectory
@@ -47,9 +49,12 @@ def test_the_top_centre_matches_the_exact_infinite_population(N, K, q):
 
 
 def test_fluctuations_solve_their_equations():
-    centre = epochs_of(refined.Algorithm(7, 4, 0.004)).centre
+    g, shares, _ = epoch_case(
+        Algorithms(refined.Algorithm(7, 4, q) for q in (1e-5, 0.004, 0.02)), 7
+    )
+    centre = Centres.of(g, shares)
     for J, P, C, response in zip(
-        centre.jacobian, centre.shares, centre.covariance, centre.response, strict=True
+        g.jacobian(shares), centre.shares, centre.covariance, centre.response, strict=True
     ):
         assert_allclose(C, solve_discrete_lyapunov(J, np.diag(P) - np.outer(P, P)), atol=1e-12)
         assert_allclose(response @ (np.eye(8) - J), np.eye(8), atol=1e-10)
@@ -75,7 +80,7 @@ def test_one_block_is_lost_when_every_child_breaks():
 
 def test_the_action_is_the_least_over_all_paths():
     N, steps = 2, 20
-    g, P, _ = epoch_case(refined.Algorithm(N, 1, 0.08), N)
+    g, (P,), _ = epoch_case(Algorithms([refined.Algorithm(N, 1, 0.08)]), N)
     G = generation_matrix(N, 1, 0.08)
 
     def action(logits):
@@ -85,7 +90,7 @@ def test_the_action_is_the_least_over_all_paths():
         return rel_entr(path[1:], path[:-1] @ G.T / (path[:-1] @ G.sum(0))[:, None]).sum()
 
     least = minimize(action, np.tile(np.log(P), steps), method="L-BFGS-B").fun
-    assert loss_action(g, P, N) == pytest.approx(least, rel=1e-3)
+    assert loss_action(g, P[None], np.array([N])).item() == pytest.approx(least, rel=1e-3)
 
 
 @pytest.mark.parametrize("advantage", [0.97, 1.0, 1.02, 1.3, 2.0])
@@ -106,13 +111,16 @@ def walk_and_alignment(K, q):
     return moves - np.diag(moves.sum(axis=1)), mutation[1:, 0].copy()
 
 
+def at_rest(*arguments):
+    rows = [np.array([argument]) for argument in arguments]
+    return (part[0] for part in branching.at_rest(branching.Walks(*rows[:3]), *rows[3:]))
+
+
 def test_branches_at_rest_solve_their_differential_equations():
     K, size, exchange, takeover, delay, rate = 4, 300.0, 0.4, 0.25, 90.0, 0.14
     walk, aligns = walk_and_alignment(K, 0.002)
     waits = 4 * 1.4 ** np.arange(18)
-    success, spared = np.empty((len(waits), K)), np.empty((len(waits), K, K))
-    terms = size, exchange, takeover, delay, rate
-    branching.at_rest(walk, 2, aligns, *terms, waits, success, spared)
+    success, spared = at_rest(walk, 2, aligns, size, exchange, takeover, delay, rate, waits)
 
     def slope(wait, state):
         v, U = state[:K], state[K:].reshape(K, K)
@@ -136,9 +144,8 @@ def test_a_spread_at_constant_size_is_the_same_as_rest():
         takeover * constant, constant[:, None], prior, success, trunk,
     )  # fmt: skip
     waits = np.linspace(1, steps, steps)
-    at_rest, spared = np.empty((steps, K)), np.empty((steps, K, K))
-    branching.at_rest(walk, K, aligns, size, 0.0, takeover, 0.0, 1.0, waits, at_rest, spared)
-    assert_allclose(success[:, 0], at_rest[-1], rtol=0.03)
+    resting, spared = at_rest(walk, K, aligns, size, 0.0, takeover, 0.0, 1.0, waits)
+    assert_allclose(success[:, 0], resting[-1], rtol=0.03)
     assert_allclose(trunk[:, 0], prior @ spared[-1], rtol=0.03)
     assert trunk.sum() < 0.7 * (prior @ expm(walk * steps)).sum()
 

@@ -67,13 +67,13 @@ def changes_of(entry, store="a.zarr"):
 
 
 def double_the_levels(monkeypatch):
-    original = summary.EpochSummary.result
+    original = summary.JointEpochSummary.result
 
     def result(self):
         values = dict(original(self))
         return values | {"fitness/level": 2 * values["fitness/level"]}
 
-    monkeypatch.setattr(summary.EpochSummary, "result", result)
+    monkeypatch.setattr(summary.JointEpochSummary, "result", result)
 
 
 def test_a_second_call_does_nothing_and_starts_no_cluster(lab, monkeypatch):

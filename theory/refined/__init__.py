@@ -7,50 +7,42 @@ beyond the limits on N, K and q.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from copy import deepcopy
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..royal_road.parameters import Floats, check_count, population_sizes
-from . import flags, start, threshold
-from .algorithm import HIGHEST_Q, Algorithm
-from .epochs import epoch_of, epochs_of
-from .visits import DurationCurves, first_visits, undefined_durations
+from . import flags, start
+from .algorithm import Algorithm
+from .curves import DurationCurves
+from .epochs import Epochs
+from .populations import Holds, Predicted, batches, predict, thresholds
 
 __all__ = [
     "Algorithm",
     "DurationCurves",
     "Holds",
+    "Predicted",
+    "batches",
     "critical_q",
     "durations",
     "holds",
     "level",
     "log10_loss_time",
+    "predict",
+    "thresholds",
     "trajectory",
 ]
 
 
-class Holds(NamedTuple):
-    """Says whether each prediction is in the range where it was found to match the GA."""
-
-    level: flags.Flags
-    duration: flags.Flags
-    loss_time: flags.Flags
-
-
-@np.errstate(all="ignore")
 def level(N: int, K: int, q: float, M: float, **options: Any) -> Floats:
     """Return the time average of mean fitness over each epoch's steady generations."""
-    ga = _algorithm(N, K, q, M, options)
-    if not ga.is_within_limits:
-        return np.full(N + 1, np.nan)
-    return np.append(ga.class_fitness[0], epochs_of(ga).predict(float(M)).level)
+    return np.array(_of_one(_algorithm(N, K, q, M, options), M).level[0])
 
 
-@np.errstate(all="ignore")
 def log10_loss_time(
     N: int, K: int, q: float, M: ArrayLike, epoch: int | None = None, **options: Any
 ) -> Floats:
@@ -59,41 +51,30 @@ def log10_loss_time(
     The shape is that of M, then the epochs 0..N. With ``epoch``, only that one is computed, and
     the last axis is left out. Further values of M cost little.
     """
-    ga = _algorithm(N, K, q, M, options)
-    times = np.full((*np.shape(M), N + 1), np.nan)
+    ga, sizes = _algorithm(N, K, q, M, options), np.ravel(M)
     if epoch is not None:
         check_count("epoch", epoch, least=0)
         if epoch > N:
             raise ValueError(f"epoch is {epoch}, but there are only epochs 0 to N = {N}.")
-    if ga.is_within_limits and epoch != 0:
-        epochs = epochs_of(ga) if epoch is None else epoch_of(ga, epoch)
-        for index, size in np.ndenumerate(np.asarray(M, dtype=float)):
-            times[index][epochs.numbers] = epochs.predict(float(size)).log_loss_time / np.log(10)
+    times, numbers = np.full((len(sizes), N + 1), np.nan), [epoch] if epoch else range(1, N + 1)
+    for rows in batches([ga] * len(sizes) if ga.is_within_limits and epoch != 0 else []):
+        found = Epochs([ga] * len(rows), sizes[rows], numbers).stay.log_loss_time
+        times[np.ix_(rows, numbers)] = found / np.log(10)
+    times = times.reshape(*np.shape(M), N + 1)
     return times if epoch is None else times[..., epoch]
 
 
 def durations(N: int, K: int, q: float, M: float, **options: Any) -> DurationCurves:
     """Return how long each epoch's first visit lasts, in runs from random strings. NaN at N."""
-    ga = _algorithm(N, K, q, M, options)
-    return _durations(ga, float(M)) if ga.is_within_limits else undefined_durations(N)
+    found = deepcopy(_of_one(_algorithm(N, K, q, M, options), M).durations)
+    return DurationCurves(found.mean[0], found.times[0], found.curves[0])
 
 
-@np.errstate(all="ignore")
 def holds(N: int, K: int, q: float, M: float, **options: Any) -> Holds:
     """Return where each prediction was tested and found right; docs/refined.md has the evidence."""
-    ga = _algorithm(N, K, q, M, options)
-    if not ga.is_within_limits:
-        return Holds(*np.zeros((3, N + 1), dtype=bool))
-    epochs, loss = epochs_of(ga), log10_loss_time(N, K, q, M, **options)
-    duration = _durations(ga, float(M)).mean
-    return Holds(
-        level=flags.level_holds(epochs, M, loss, duration),
-        duration=flags.duration_holds(epochs, M, loss, duration),
-        loss_time=np.append(False, flags.loss_time_holds(epochs, M, loss[1:])),
-    )
+    return Holds(*np.array(_of_one(_algorithm(N, K, q, M, options), M).holds)[:, 0])
 
 
-@np.errstate(all="ignore")
 def critical_q(
     N: int,
     K: int,
@@ -107,17 +88,11 @@ def critical_q(
 
     It is NaN where there is none. ``check`` is called before each epoch, and may raise to stop.
     """
-    ga = _algorithm(N, K, HIGHEST_Q, M, options)
+    ga = _algorithm(N, K, 0, M, options)
     if not 0 < horizon < np.inf:
         raise ValueError(f"horizon is {horizon!r}, but it must be a positive number.")
-    rates, trusted = np.full(N + 1, np.nan), np.zeros(N + 1, dtype=bool)
-    # Here most strings are still in the top class of epoch N (6.12). Lower epochs bear more.
-    guess = min(0.5 / (N * N * K), HIGHEST_Q)
-    for n in range(N if ga.is_within_limits else 0, 0, -1):
-        check()
-        rates[n], trusted[n] = _threshold(ga, float(M), n, horizon, guess)
-        guess = guess if np.isnan(rates[n]) else float(rates[n])
-    return rates, trusted
+    ((rates, trusted),) = thresholds([ga], [M], horizon, check)
+    return rates, trusted > 0
 
 
 @np.errstate(all="ignore")
@@ -138,16 +113,6 @@ def _algorithm(N: int, K: int, q: float, M: ArrayLike, options: dict[str, Any]) 
     return ga
 
 
-@lru_cache(maxsize=2**16)
-def _threshold(ga: Algorithm, M: float, n: int, horizon: float, guess: float) -> tuple[float, bool]:
-    q = threshold.critical_q(ga, M, n, horizon, guess)
-    if np.isnan(q):
-        return q, False
-    there = epoch_of(replace(ga, q=q), n)
-    return q, bool(flags.loss_time_holds(there, M, np.log10([horizon]))[0])
-
-
 @lru_cache(maxsize=64)
-@np.errstate(all="ignore")
-def _durations(ga: Algorithm, M: float) -> DurationCurves:
-    return first_visits(ga, M)
+def _of_one(ga: Algorithm, M: float) -> Predicted:
+    return predict([ga], [M])

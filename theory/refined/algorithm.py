@@ -1,11 +1,14 @@
 """The GAs that the refined theory describes, apart from the size of their population."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from ..royal_road.operators import alignment_probability
 from ..royal_road.parameters import Floats, check_count, check_probability
+from .counting import block_mutation
 
 LANDSCAPES = ("royal-road", "staircase")
 SELECTIONS = ("proportional", "tournament", "rank", "truncation")
@@ -78,7 +81,38 @@ class Algorithm:
         return ""
 
     @property
+    def kind(self) -> Hashable:
+        """Return what GAs must share to be `Algorithms`. They then differ only in numbers."""
+        rules = self.landscape, self.selection, self.operator, self.is_royal_road
+        return self.N, self.K, rules, bool(self.crossover)
+
+    @property
     def is_within_limits(self) -> bool:
         """Return whether the formulas can be evaluated at this size and mutation rate."""
         longest = MAX_N_WITH_CROSSOVER if self.crossover else MAX_N
         return longest >= self.N and self.K <= MAX_K and LOWEST_Q <= self.q <= HIGHEST_Q
+
+
+class Algorithms:
+    """Several GAs of one `Algorithm.kind`. Each is a row of the arrays that describe them."""
+
+    def __init__(self, each: Iterable[Algorithm]) -> None:
+        self.each = list(each)
+        self.first = self.each[0]
+        """Stands for all of them in what they share."""
+        self.N, self.K = self.first.N, self.first.K
+        self.rates = tuple(ga.q for ga in self.each)
+        numbers = [(ga.q, ga.pressure, ga.crossover) for ga in self.each]
+        columns: list[Floats] = list(np.array(numbers, dtype=float).T)
+        self.q, self.pressure, self.crossover = columns
+        self.class_fitness = np.array([ga.class_fitness for ga in self.each])
+
+    @cached_property
+    def alignment(self) -> Floats:
+        """Return the chance A that mutation aligns a random unaligned block (5.3)."""
+        return np.array([alignment_probability(self.K, q) for q in self.rates])
+
+    @cached_property
+    def block_mutation(self) -> Floats:
+        """Return `block_mutation` for each GA."""
+        return block_mutation(self.K, self.q)

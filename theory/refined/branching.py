@@ -7,102 +7,156 @@ that none of them does. Index 0 stands for d = 1. Both are solved backwards from
 The walk takes no step longer than ``band``.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ..royal_road.parameters import Floats
-from .cases import block_mutation
-from .jit import compiled
+from .counting import block_mutation
+from .generation import contiguous
+from .jit import compiled_allocating, inline
 
 # Implicit steps between two deadlines; more of them move a mean duration by about 1%.
 SUBSTEPS = 8
 SMALL_HAZARD = 0.05
 RARE_STEPS = 5e-4
+SIDE_BY_SIDE = 64
 
 
-def block_walk(K: int, q: float) -> tuple[Floats, int, Floats]:
-    """Return the generator of the walk, its longest step, and each d's chance of alignment."""
+class Walks(NamedTuple):
+    """The walk of an unaligned block, with a row for each case."""
+
+    moves: Floats
+    """Q[row, d, d']: its generator, whose own rows sum to 0."""
+    band: NDArray[np.intp]
+    """Its longest step."""
+    aligns: Floats
+    """The chance that a block with d zeros is aligned in one generation."""
+
+
+def block_walks(K: int, q: Floats) -> Walks:
+    """Return the walks at these mutation rates."""
     mutation = block_mutation(K, q)
     # Steps of j + 1 flips carry about (Kq)^j / j! as much of the walk as single flips do.
-    band = 1 + int(np.sum(np.cumprod(K * q / np.arange(1, K)) > RARE_STEPS))
+    band = 1 + np.sum(np.cumprod(K * q[:, None] / np.arange(1, K), axis=1) > RARE_STEPS, axis=1)
     steps = np.abs(np.arange(K) - np.arange(K)[:, None])
-    moves = mutation[1:, 1:] * ((steps > 0) & (steps <= band))
-    return moves - np.diag(moves.sum(axis=1)), band, mutation[1:, 0].copy()
+    moves = mutation[:, 1:, 1:] * ((steps > 0) & (steps <= band[:, None, None]))
+    return Walks(moves - np.eye(K) * moves.sum(2, keepdims=True), band, mutation[:, 1:, 0].copy())
 
 
-@compiled
 def at_rest(
-    walk: Floats,
-    band: int,
-    aligns: Floats,
-    size: float,
-    exchange: float,
-    takeover: float,
-    delay: float,
-    rate: float,
+    walks: Walks,
+    size: Floats,
+    exchange: Floats,
+    takeover: Floats,
+    delay: Floats,
+    rate: Floats,
     waits: Floats,
-    success: Floats,
-    spared: Floats,
-) -> None:
-    """Fill ``success[j, d]`` and ``spared[j, d, d']`` for a deadline ``waits[j]`` ahead.
+) -> tuple[Floats, Floats]:
+    """Return ``success[row, j, d]`` and ``spared[row, j, d, d']``, ``waits[row, j]`` ahead.
 
     The top class has a constant ``size``; d' is the trunk's state when the founder is born. With
-    Q the ``walk``, a = ``aligns`` and φ(τ) = takeover / (1 + delay exp(-rate τ)),
+    Q the walk, a its chance to align, and φ(τ) = takeover / (1 + delay exp(-rate τ)),
 
         dv/dτ = Qv + a (φ + exchange v_1 - v) - v / size - v² / 2,     dU/dτ = (Q - diag v) U.
     """
-    K = len(aligns)
-    v, U, system = np.zeros((K, 1)), np.zeros((K, K)), np.zeros((K, K))
+    K, aligns = walks.aligns.shape[1], walks.aligns.T
+    linear = walks.moves - np.eye(K) * (aligns + 1 / size).T[:, None]
+    linear[:, :, 0] += (aligns * exchange).T * (np.arange(K) <= walks.band[:, None])
+    terms = walks.moves, linear, (aligns * takeover).T, delay, rate, waits
+    success, spared = np.empty((*waits.shape, K)), np.empty((*waits.shape, K, K))
+    for first in range(0, len(waits), SIDE_BY_SIDE):
+        rows = slice(first, first + SIDE_BY_SIDE)
+        columns = (contiguous(np.moveaxis(term[rows], 0, -1)) for term in terms)
+        _at_rest(walks.band[rows].max(), success[rows], spared[rows], *columns)
+    return success, spared
+
+
+@compiled_allocating
+def _at_rest(
+    band: int,
+    success: Floats,
+    spared: Floats,
+    walk: Floats,
+    linear: Floats,
+    founds: Floats,
+    delay: Floats,
+    rate: Floats,
+    waits: Floats,
+) -> None:
+    """Take the implicit steps. The case c is the last axis, so that its loops vectorise."""
+    K, cases = founds.shape
+    v, U, system = np.zeros((K, 1, cases)), np.zeros((K, K, cases)), np.zeros((K, K, cases))
+    step, in_time = np.empty(cases), np.empty(cases)
     for d in range(K):
-        U[d, d] = 1.0
-    start = 0.0
+        for c in range(cases):
+            U[d, d, c] = 1.0
     for j in range(len(waits)):
-        step = (waits[j] - start) / SUBSTEPS
         for substep in range(SUBSTEPS):
-            in_time = 1 / (1 + delay * np.exp(-rate * (start + (substep + 0.5) * step)))
+            for c in range(cases):
+                start = waits[j - 1, c] if j else 0.0
+                step[c] = (waits[j, c] - start) / SUBSTEPS
+                growth = rate[c] * (start + (substep + 0.5) * step[c])
+                in_time[c] = 1 / (1 + delay[c] * np.exp(-growth)) if growth < 700 else 1.0
             for d in range(K):
                 for e in range(max(d - band, 0), min(d + band + 1, K)):
-                    system[d, e] = -step * walk[d, e]
-                if d <= band:
-                    system[d, 0] -= step * aligns[d] * exchange
-                system[d, d] += 1 + step * (aligns[d] + 1 / size + v[d, 0])
-                v[d, 0] += step * (aligns[d] * takeover * in_time + v[d, 0] * v[d, 0] / 2)
+                    for c in range(cases):
+                        system[d, e, c] = -step[c] * linear[d, e, c]
+                for c in range(cases):
+                    system[d, d, c] += 1 + step[c] * v[d, 0, c]
+                    v[d, 0, c] += step[c] * (founds[d, c] * in_time[c] + v[d, 0, c] ** 2 / 2)
             _solve(system, band, v)
             for d in range(K):
                 for e in range(max(d - band, 0), min(d + band + 1, K)):
-                    system[d, e] = -step * walk[d, e] * in_time
-                system[d, d] += 1 + step * v[d, 0]
+                    for c in range(cases):
+                        system[d, e, c] = -step[c] * walk[d, e, c] * in_time[c]
+                for c in range(cases):
+                    system[d, d, c] += 1 + step[c] * v[d, 0, c]
             _solve(system, band, U)
-        start = waits[j]
-        for d in range(K):
-            success[j, d] = v[d, 0]
-            for e in range(K):
-                spared[j, d, e] = U[d, e]
+        for c in range(cases):
+            for d in range(K):
+                success[c, j, d] = v[d, 0, c]
+                for e in range(K):
+                    spared[c, j, d, e] = U[d, e, c]
 
 
-@compiled
+@inline
 def _solve(system: Floats, band: int, right: Floats) -> None:
     """Gaussian elimination in place, within the band. The diagonal dominates: no pivoting."""
-    K, columns = right.shape
+    K, columns, cases = right.shape
     for pivot in range(K):
-        scale, end = 1 / system[pivot, pivot], min(pivot + band + 1, K)
+        scale, end = system[pivot, pivot], min(pivot + band + 1, K)
+        for c in range(cases):
+            scale[c] = 1 / scale[c]
         for column in range(pivot + 1, end):
-            system[pivot, column] *= scale
+            _multiply(system[pivot, column], scale)
         for column in range(columns):
-            right[pivot, column] *= scale
+            _multiply(right[pivot, column], scale)
         for row in range(pivot + 1, end):
-            factor = system[row, pivot]
             for column in range(pivot + 1, end):
-                system[row, column] -= factor * system[pivot, column]
+                _subtract(system[row, column], system[row, pivot], system[pivot, column])
             for column in range(columns):
-                right[row, column] -= factor * right[pivot, column]
+                _subtract(right[row, column], system[row, pivot], right[pivot, column])
     for pivot in range(K - 1, 0, -1):
         for row in range(max(pivot - band, 0), pivot):
-            factor = system[row, pivot]
             for column in range(columns):
-                right[row, column] -= factor * right[pivot, column]
+                _subtract(right[row, column], system[row, pivot], right[pivot, column])
 
 
-@compiled
+@inline
+def _multiply(values: Floats, factors: Floats) -> None:
+    for c in range(len(values)):
+        values[c] *= factors[c]
+
+
+@inline
+def _subtract(values: Floats, factors: Floats, others: Floats) -> None:
+    for c in range(len(values)):
+        values[c] -= factors[c] * others[c]
+
+
+@compiled_allocating
 def through_spread(
     walk: Floats,
     band: int,

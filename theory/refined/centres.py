@@ -1,12 +1,12 @@
-"""The centres of several maps, and the fluctuations of a finite population around them."""
+"""The centres of maps, and the fluctuations of a finite population around them."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..royal_road.parameters import Floats
-from .generation import TRUNCATION, Generation
+from .generation import Generation, Rows
+from .one_map import TRUNCATION
 
 # 2^40 generations: longer than any relaxation that a float can tell from none.
 DOUBLINGS = 40
@@ -14,67 +14,55 @@ DOUBLINGS = 40
 STEP = 1e-3
 
 
-class Centres:
-    """Arrays over the maps, and then over their types, padded with zeros. None depends on M."""
+class Centres(NamedTuple):
+    """Arrays over the rows of a `Generation`, and then over its types. None depends on M."""
 
-    def __init__(self, maps: Sequence[Generation], centres: Sequence[Floats]) -> None:
-        self.maps = maps
-        self.tops = np.array([len(centre) - 1 for centre in centres])
-        """The index of each map's top class."""
-        types = self.tops.max() + 1
-        self.shares = np.zeros((len(maps), types))
-        """P, the fixed point."""
-        self.fitness = np.zeros((len(maps), types))
-        self.jacobian = np.zeros((len(maps), types, types))
-        """J, the derivative of g at P."""
-        for row, (g, centre) in enumerate(zip(maps, centres, strict=True)):
-            if np.isfinite(centre).all():
-                self.shares[row, : len(centre)] = centre
-                self.fitness[row, : len(centre)] = g.fitness
-                self.jacobian[row, : len(centre), : len(centre)] = g.jacobian(centre)
-        noise = self.shares[:, :, None] * (np.eye(types) - self.shares[:, None, :])
-        self.response, self.covariance = _sums_over_time(self.jacobian, noise)
-        """(1 - J)⁻¹, the lasting effect of a steady push, and M times the covariance, C."""
+    g: Generation
+    shares: Floats
+    """P, the fixed point, or 0 if there is none."""
+    response: Floats
+    """(1 - J)⁻¹, the lasting effect of a steady push. J is the derivative of g at P."""
+    covariance: Floats
+    """C, which is M times the covariance of the shares."""
+    relaxation: Floats
+    """The generations in which the slowest disturbance shrinks by a factor e."""
+    push: Floats
+    """M times the amount by which the curvature of g moves the mean in a generation."""
 
-    def top(self, array: Floats) -> Floats:
-        """Return each map's entry for its own top class, along the second axis."""
-        return np.asarray(array[np.arange(len(self.tops)), self.tops])
+    @classmethod
+    def of(cls, g: Generation, centres: Floats) -> Self:
+        """Return what follows from these maps and their fixed points."""
+        exists = np.isfinite(centres.sum(axis=1, keepdims=True))
+        shares = np.where(exists, centres, 0)
+        jacobian = np.where(exists[..., None], g.jacobian(centres), 0)
+        noise = shares[:, :, None] * (np.eye(shares.shape[1]) - shares[:, None, :])
+        response, covariance = _sums_over_time(jacobian, noise)
+        relaxation = 1 / (1 - np.abs(np.linalg.eigvals(jacobian)).max(axis=1))
+        return cls(g, shares, response, covariance, relaxation, _push(g, shares, covariance))
 
-    def advance(self, shares: Floats) -> Floats:
-        """Return g(x) for the shares x, which are over (map, any, type)."""
-        children = np.zeros_like(shares)
-        for row, (g, top) in enumerate(zip(self.maps, self.tops, strict=True)):
-            children[row, :, : top + 1] = g(shares[row, :, : top + 1])
-        return children
+    def take(self, rows: Rows) -> "Centres":
+        """Return the centres of these rows."""
+        return Centres(self.g.take(rows), *(values[rows] for values in self[1:]))
 
-    @cached_property
+    @property
     def top_share(self) -> Floats:
         """Return P_n."""
-        return self.top(self.shares)
+        return self.shares[:, -1]
 
-    @cached_property
+    @property
     def regression(self) -> Floats:
         """Return how each share moves, on average, with that of the top class: C_nj / C_nn."""
-        row = self.top(self.covariance)
-        return row / self.top(row)[:, None]
+        return self.covariance[:, -1] / self.covariance[:, -1, -1:]
 
-    @cached_property
-    def relaxation(self) -> Floats:
-        """Return the generations in which the slowest disturbance shrinks by a factor e."""
-        return np.asarray(1 / (1 - np.abs(np.linalg.eigvals(self.jacobian)).max(axis=1)))
 
-    @cached_property
-    def push(self) -> Floats:
-        """Return M times the amount by which the curvature of g moves the mean in a generation.
-
-        It is g″ : C / 2, by central differences along the principal axes of C.
-        """
-        variances, axes = np.linalg.eigh(np.nan_to_num(self.covariance, posinf=0, neginf=0))
-        steps = STEP * (axes * np.sqrt(np.maximum(variances, 0))[:, None, :]).mT
-        moved = self.advance(self.shares[:, None] + np.concatenate([steps, -steps], axis=1))
-        curvature = (moved - self.advance(self.shares[:, None])).sum(axis=1) / (2 * STEP**2)
-        # Truncation is linear but for one corner, where a derivative would mean nothing.
-        return np.asarray(curvature * [[g.rule != TRUNCATION] for g in self.maps])
+def _push(g: Generation, shares: Floats, covariance: Floats) -> Floats:
+    """Return g″ : C / 2, by central differences along the principal axes of C."""
+    if g.rule == TRUNCATION:  # it is linear but for one corner, where a derivative means nothing
+        return np.zeros(shares.shape)
+    variances, axes = np.linalg.eigh(np.where(np.isfinite(covariance), covariance, 0))
+    steps = STEP * (axes * np.sqrt(np.maximum(variances, 0))[:, None, :]).mT
+    moved = g(shares[:, None] + np.concatenate([0 * steps[:, :1], steps, -steps], axis=1))
+    return np.asarray((moved - moved[:, :1]).sum(axis=1) / (2 * STEP**2))
 
 
 def _sums_over_time(jacobian: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -84,6 +72,8 @@ def _sums_over_time(jacobian: Floats, noise: Floats) -> tuple[Floats, Floats]:
         response = response + power @ response
         covariance = covariance + power @ covariance @ power.mT
         power = power @ power
-        if not (np.abs(power) > 1e-20).any():
+        has_ended = ~(np.abs(power).max(axis=(1, 2)) > 1e-20)
+        if has_ended.all():
             break
+        power[has_ended] = 0  # so that no row depends on how long the others take
     return response, covariance

@@ -1,94 +1,103 @@
-"""The levels and the times to loss of a GA's epochs. What does not depend on M is done once."""
+"""The levels and the times to loss of GAs' epochs. What does not depend on M is done once."""
 
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from ..royal_road.centres import epoch_centres
 from ..royal_road.parameters import Floats
 from .action import loss_action
-from .algorithm import Algorithm
+from .algorithm import Algorithm, Algorithms
 from .cases import epoch_case, with_repair_memory
 from .centres import Centres
-from .single_blocks import SingleBlocks
-from .top_class import stay
-
-
-class Prediction(NamedTuple):
-    """Holds a value for each of some epochs: NaN if the top class is under one string."""
-
-    log_passage_time: Floats
-    """From the quorum to a loss."""
-    log_loss_time: Floats
-    """From the count that settles a visit to a loss."""
-    level: Floats
-    by_one_block: Floats
-    """The rate at which a block drifts out of the population, over that of both ways to a loss."""
+from .single_blocks import SingleBlock, either_way, log_drift_time
+from .top_class import Stay, stay
 
 
 class Epochs:
-    """Some epochs of one GA, from 1 on. Its arrays run over them."""
+    """Some epochs, from 1 on, of populations whose GAs are of one kind.
 
-    def __init__(self, ga: Algorithm, numbers: range) -> None:
-        self.ga, self.numbers = ga, np.array(numbers)
-        self.cases = [epoch_case(ga, n) for n in numbers]
-        self.centre = Centres([case.g for case in self.cases], [case.centre for case in self.cases])
-        self._actions: dict[int, float] = {}
-        self.predict = lru_cache(maxsize=8)(self._predict)
-        """Return the `Prediction` for a population of M strings."""
+    Arrays are over (population, epoch). Predictions are NaN where the top class would hold less
+    than one string.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(self, gas: Sequence[Algorithm], M: ArrayLike, numbers: Iterable[int]) -> None:
+        self.gas, self.numbers = Algorithms(gas), np.array(list(numbers))
+        self.M = np.array(M, dtype=float)[:, None]
+        places = {ga: place for place, ga in enumerate(dict.fromkeys(gas))}
+        self._distinct, self._rows = Algorithms(places), np.array([places[ga] for ga in gas])
+        self._cases = [epoch_case(self._distinct, n) for n in self.numbers.tolist()]
+        self.shares = [np.nan_to_num(case.centre)[self._rows] for case in self._cases]
+        """The centre of each epoch, over (population, type)."""
+        self.maps = [case.g.take(self._rows) for case in self._cases]
+        self.top_share = np.array([shares[:, -1] for shares in self.shares]).T
 
     @cached_property
-    def blocks(self) -> SingleBlocks:
-        """Return the drift of single blocks, for a GA with crossover."""
-        return SingleBlocks(self.ga, self.cases)
+    def _blocks(self) -> list[SingleBlock]:
+        return [
+            SingleBlock(self._distinct, case) for case in self._cases if self.gas.first.crossover
+        ]
+
+    @property
+    def effective_share(self) -> Floats:
+        """Return `SingleBlock.effective_share`, for GAs with crossover."""
+        return np.array([block.effective_share[self._rows] for block in self._blocks]).T
 
     @cached_property
-    def _rule_share(self) -> Floats:
-        ga = self.ga
-        if ga.is_royal_road and not ga.crossover:
-            return np.asarray(epoch_centres(ga.N, ga.K, ga.q).top_fraction[self.numbers])
-        return self.centre.top_share
+    def centre_fitness(self) -> Floats:
+        """Return the mean fitness of an infinite population."""
+        pairs = zip(self.shares, self.maps, strict=True)
+        return np.array([np.vecdot(shares, g.fitness) for shares, g in pairs]).T
 
-    def count(self, M: float, part: float) -> Floats:
+    def count(self, part: float) -> Floats:
         """Return this part of the top class: half of it starts an epoch, and all settles it.
 
         The epoch rule goes by the paper's share (6.5) where that applies.
         """
-        return np.asarray(np.fmax(np.ceil(np.round(M * self._rule_share * part, 6)), 1))
+        gas, share = self._distinct, self.top_share
+        if gas.first.is_royal_road and not gas.first.crossover:
+            share = epoch_centres(gas.N, gas.K, gas.rates).top_fraction[self._rows][:, self.numbers]
+        return np.asarray(np.fmax(np.ceil(np.round(self.M * share * part, 6)), 1))
 
-    def _action(self, row: int) -> float:
-        if row not in self._actions:
-            split = with_repair_memory(self.ga, self.cases[row])
-            self._actions[row] = loss_action(*split, self.centre.relaxation[row])
-        return self._actions[row]
-
+    @cached_property
     @np.errstate(all="ignore")
-    def _predict(self, M: float) -> Prediction:
-        centre, possible = self.centre, M * self.centre.top_share >= 1
-        if not possible.any():
-            return Prediction(*np.full((4, len(possible)), np.nan))
-        action = np.array([self._action(row) if ok else np.nan for row, ok in enumerate(possible)])
-        starts = np.array([self.count(M, 0.5), self.count(M, 1)]) / M
-        push = centre.push + self.blocks.push if self.ga.crossover else centre.push
-        *times, shares = stay(centre, np.full(len(action), M), action, push, starts)
-        (passage, loss), by_one_block = times, np.zeros(len(action))
-        if self.ga.crossover:
-            drift = self.blocks.log_loss_time(M)
+    def _stay_and_share(self) -> Floats:
+        rows, M, possible = self._rows, self.M.T, (self.M * self.top_share >= 1).T
+        centres, actions = [], np.full((len(self.numbers), len(self._distinct.each)), np.nan)
+        for place, case in enumerate(self._cases):
+            centre = Centres.of(case.g, case.centre)
+            if self._blocks:
+                centre = centre._replace(push=centre.push + self._blocks[place].push(case.centre))
+            centres.append(centre.take(rows))
+            if len(wanted := np.unique(rows[possible[place]])):
+                g, shares = with_repair_memory(self._distinct, case)
+                actions[place, wanted] = loss_action(
+                    g.take(wanted), shares[wanted], centre.relaxation[wanted]
+                )
+        starts = np.array([self.count(0.5).T, self.count(1).T]) / M
+        passage, loss, level = stay(centres, M, actions[:, rows], starts)
+        by_one_block = np.zeros(loss.shape)
+        if self._blocks:
+            drift = log_drift_time(self._blocks, rows, M)
             by_one_block = expit(loss - drift)
-            passage, loss = (self.blocks.either_way(time, drift) for time in times)
-        level = (shares * centre.fitness).sum(axis=1)
-        return Prediction(*np.where(possible, [passage, loss, level, by_one_block], np.nan))
+            passage, loss = (either_way(self._blocks, rows, t, drift) for t in (passage, loss))
+        return np.where(possible, [passage, loss, level, by_one_block], np.nan).mT
+
+    @property
+    def stay(self) -> Stay:
+        """Return the times to loss and the levels."""
+        return Stay(*self._stay_and_share[:3])
+
+    @property
+    def by_one_block(self) -> Floats:
+        """Return the rate at which a block drifts out, over that of both ways to a loss."""
+        return np.asarray(self._stay_and_share[3])
 
 
-@lru_cache(maxsize=32)
-def epochs_of(ga: Algorithm) -> Epochs:
-    """Return the epochs 1..N of a GA."""
-    return Epochs(ga, range(1, ga.N + 1))
-
-
-@lru_cache(maxsize=256)
-def epoch_of(ga: Algorithm, n: int) -> Epochs:
-    """Return epoch n alone."""
-    return Epochs(ga, range(n, n + 1))
+def after_epoch_0(first: ArrayLike, later: Floats) -> Floats:
+    """Return values over (population, epoch) with that of epoch 0 in front."""
+    return np.concatenate([np.broadcast_to(first, later[:, :1].shape), later], axis=1)

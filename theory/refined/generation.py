@@ -1,210 +1,181 @@
-"""The map g from one generation's shares to the mean shares of the next, and its derivative.
-
-Every case of the theory is one `Generation`: selection, then crossover, then mutation, on a few
-types of string in rising order of fitness. All else is computed from `advance` and `pull_back`.
-"""
+"""The maps of one generation of several GAs, as arrays with a row for each."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from ..royal_road.parameters import Floats
-from .jit import compiled
+from .jit import compiled, inline
+from .one_map import PROPORTIONAL, TRUNCATION, Map, advance, pull_back, select
 
-PROPORTIONAL, TOURNAMENT, RANK, TRUNCATION = range(4)
-NO_CROSSOVER = np.zeros((0, 0, 0))
+Rows = NDArray[np.intp]
+
+NO_CROSSOVER = np.zeros((1, 0, 0, 0))
 MOST_STEPS, SETTLED, NEGLIGIBLE = 100_000, 1e-11, 1e-15
-# A class with a smaller share is a point in the order, and a difference of F would be rounding.
-TINY = 1e-9
 
 
 class Generation(NamedTuple):
-    """The three steps of a generation. The last type is the top class."""
+    """The three steps of a generation, with a row for each GA. The last type is the top class."""
 
     fitness: Floats
     mutation: Floats
-    """[parent, child]: the chance that mutation changes one type into another."""
-    rule: int = PROPORTIONAL
-    pressure: float = 1.0
-    crossover: float = 0.0
+    """[row, parent, child]: the chance that mutation changes one type into another."""
+    rule: int
+    pressure: Floats
+    crossover: Floats
     """The chance that a child has two parents."""
     offspring: Floats = NO_CROSSOVER
-    """[parent, parent, child]: the chance of each type of child then."""
+    """[row, parent, parent, child]: the chance of each type of child then. One row serves all."""
+
+    @classmethod
+    def proportional(cls, fitness: Floats, mutation: Floats) -> Self:
+        """Return maps with proportional selection, and without crossover."""
+        return cls(fitness, mutation, PROPORTIONAL, np.ones(len(fitness)), np.zeros(len(fitness)))
 
     @property
-    def has_no_memory(self) -> bool:
+    def has_no_memory(self) -> NDArray[np.bool_]:
         """Return whether only the top class has children, so that its size does not matter."""
-        return self.rule == PROPORTIONAL and not self.fitness[:-1].any()
+        return np.asarray((self.rule == PROPORTIONAL) & ~self.fitness[:, :-1].any(axis=1))
 
     @property
-    def full_share(self) -> float:
+    def full_share(self) -> Floats:
         """Return the share from which on truncation takes only top strings, or else infinity."""
-        return 1 / self.pressure if self.rule == TRUNCATION else np.inf
+        return 1 / self.pressure if self.rule == TRUNCATION else np.full(len(self.fitness), np.inf)
+
+    def take(self, rows: Rows) -> Self:
+        """Return the maps of these rows."""
+        offspring = self.offspring[rows] if len(self.offspring) > 1 else self.offspring
+        fitness, mutation, rule, pressure, crossover, _ = self
+        return type(self)(
+            fitness[rows], mutation[rows], rule, pressure[rows], crossover[rows], offspring
+        )
 
     def above(self, lowest: int) -> Self:
-        """Return the map on the types from ``lowest`` on, which also stands for those below."""
+        """Return the maps on the types from ``lowest`` on, which also stands for those below."""
 
         def cut(chances: Floats) -> Floats:
-            kept = chances[(slice(lowest, None),) * chances.ndim].copy()
-            kept[..., :1] = chances[(slice(lowest, None),) * (chances.ndim - 1)][
-                ..., : lowest + 1
-            ].sum(axis=-1, keepdims=True)
+            of_parents = chances[(slice(None), *[slice(lowest, None)] * (chances.ndim - 2))]
+            kept = of_parents[..., lowest:].copy()
+            kept[..., :1] = of_parents[..., : lowest + 1].sum(axis=-1, keepdims=True)
             return kept
 
-        mutation, offspring = cut(self.mutation), cut(self.offspring)
-        return self._replace(fitness=self.fitness[lowest:], mutation=mutation, offspring=offspring)
+        fitness, mutation = self.fitness[:, lowest:], cut(self.mutation)
+        return self._replace(fitness=fitness, mutation=mutation, offspring=cut(self.offspring))
+
+    def packed(self) -> tuple["Generation", Floats]:
+        """Return the maps in the form that the loops are compiled for, and room for `row_of`."""
+        rows, parents = self.offspring.shape[:2]
+        fitness, mutation, pressure, crossover, offspring = map(
+            contiguous, (*self[:2], *self[3:5], self.offspring.reshape(rows, parents, parents**2))
+        )
+        room = np.empty(fitness.shape[1] * (fitness.shape[1] + 2))
+        return Generation(fitness, mutation, self.rule, pressure, crossover, offspring), room
 
     def __call__(self, shares: Floats) -> Floats:
-        """Return g(x) for each row x of ``shares``."""
-        result = np.empty(shares.shape)
-        _advance_rows(self, np.ascontiguousarray(shares), result)
-        return result
+        """Return g(x) for shares x over (row, any, type)."""
+        children = np.empty((*shares.shape[:2], self.mutation.shape[2]))
+        _advance_rows(*self.packed(), contiguous(shares), children)
+        return children
 
     def jacobian(self, shares: Floats) -> Floats:
-        """Return [i, j]: the change of g_i as the share of type j grows at the cost of all."""
-        rows = np.empty((len(shares), len(shares)))
-        _pull_back_rows(self, shares, np.eye(len(shares)), rows)
-        return rows
+        """Return [row, i, j]: the change of g_i as the share of type j grows at the cost of all."""
+        slopes = np.empty(self.mutation.shape)
+        _pull_back_rows(*self.packed(), contiguous(shares), np.eye(shares.shape[1]), slopes)
+        return slopes
 
     def weights(self, shares: Floats) -> Floats:
         """Return the number of children that one string of each type expects."""
         if self.rule == PROPORTIONAL:
-            return np.asarray(self.fitness / (self.fitness @ shares))
-        parents, present = np.empty(len(shares)), np.maximum(shares, 1e-100)
-        select(self, present, parents)
+            return np.asarray(self.fitness / np.vecdot(self.fitness, shares)[:, None])
+        parents, present = np.empty(shares.shape), contiguous(np.maximum(shares, 1e-100))
+        _select_rows(*self.packed(), present, parents)
         return np.asarray(parents / present)
 
     def path(self, start: Floats, generations: int) -> Floats:
-        """Return the shares of an infinite population in generations 0 to ``generations``."""
+        """Return the shares of the first row's infinite population, from generation 0 on."""
         shares = np.empty((generations + 1, len(start)))
         shares[0] = start
-        _advance_rows(self, shares[:-1], shares[1:])
-        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+        fill_path(*self.packed(), 0, shares, np.empty(generations + 1))
+        return shares
 
     def fixed_point(self) -> Floats:
         """Return the shares at which copies of a top string come to rest, or NaN if they do not."""
-        shares = np.zeros(len(self.fitness))
-        shares[-1] = 1
-        return shares if _settle(self, shares) else shares * np.nan
+        shares = np.zeros(self.fitness.shape)
+        shares[:, -1] = 1
+        _settle(*self.packed(), shares, np.empty(self.fitness.shape[1]))
+        return shares
+
+
+def contiguous(values: ArrayLike) -> Floats:
+    """Return floats that can be written, in C's order. Any other array would be compiled anew."""
+    array = np.ascontiguousarray(values, float)
+    return array if array.flags.writeable else array.copy()
+
+
+@inline
+def row_of(g: Generation, room: Floats, row: int) -> Map:
+    """Return one of the maps that `Generation.packed` gives."""
+    types, offspring = g.fitness.shape[1], g.offspring[row if len(g.offspring) > 1 else 0]
+    return Map(
+        g.fitness[row], g.mutation[row], g.rule, g.pressure[row], g.crossover[row], offspring,
+        room[:types], room[types : 2 * types], room[2 * types :],
+    )  # fmt: skip
 
 
 @compiled
-def _ranked(rule: int, pressure: float, share: float) -> tuple[float, float]:
-    """Return F(share), the part of the parents that the best strings supply, and its slope."""
-    if rule == TOURNAMENT:
-        rest = np.log1p(-min(share, 1 - 1e-16))
-        return -np.expm1(pressure * rest), pressure * np.exp((pressure - 1) * rest)
-    if rule == RANK:
-        return share * (pressure - (pressure - 1) * share), pressure - 2 * (pressure - 1) * share
-    return (pressure * share, pressure) if pressure * share < 1 else (1.0, 0.0)
+def fill_path(g: Generation, room: Floats, row: int, shares: Floats, risen: Floats) -> None:
+    """Fill in the ``shares`` of each generation after the first, each summing to 1.
+
+    ``risen`` gets the share of each generation's children that reach the last type from below.
+    """
+    one, last = row_of(g, room, row), shares.shape[1] - 1
+    for t in range(1, len(shares)):
+        advance(one, shares[t - 1], shares[t])
+        total, risen[t - 1] = shares[t, last], 0.0
+        for j in range(last):
+            total += shares[t, j]
+            risen[t - 1] += one.crossed[j] * one.mutation[j, last]
+        for j in range(last + 1):
+            shares[t, j] /= total
 
 
 @compiled
-def select(g: Generation, shares: Floats, parents: Floats) -> float:
-    """Fill in the shares among the parents, and return the mean fitness."""
-    mean = total = 0.0
-    for j in range(len(shares)):
-        mean += g.fitness[j] * shares[j]
-        total += shares[j]
-    if g.rule == PROPORTIONAL:
-        for j in range(len(shares)):
-            parents[j] = g.fitness[j] * shares[j] / mean
-        return mean
-    # Types of equal fitness are neighbours, and share what their class supplies.
-    better, equal, supplied, first = 0.0, 0.0, 0.0, len(shares) - 1
-    for j in range(len(shares) - 1, -1, -1):
-        equal += shares[j]
-        if j == 0 or g.fitness[j - 1] < g.fitness[j]:
-            supply, slope = _ranked(g.rule, g.pressure, (better + equal) / total)
-            weight = max(supply - supplied, 0.0) / equal if abs(equal) > TINY else slope
-            for i in range(j, first + 1):
-                parents[i] = weight * shares[i]
-            better, equal, supplied, first = better + equal, 0.0, supply, j - 1
-    return mean
-
-
-@compiled
-def advance(g: Generation, shares: Floats, children: Floats, work: Floats) -> None:
-    """Fill in ``children`` = g(``shares``). ``work`` has two rows of the same length."""
-    types, parents, crossed = len(shares), work[0], work[1]
-    select(g, shares, parents)
-    for c in range(types):
-        crossed[c], children[c] = (1 - g.crossover) * parents[c], 0.0
-    for a in range(len(g.offspring)):
-        for b in range(a + 1):
-            pairs = g.crossover * parents[a] * parents[b] * (1 if a == b else 2)
-            for c in range(types):
-                crossed[c] += pairs * g.offspring[a, b, c]
-    for j in range(types):
-        for i in range(types):
-            children[i] += crossed[j] * g.mutation[j, i]
-
-
-@compiled
-def pull_back(g: Generation, shares: Floats, values: Floats, slopes: Floats, work: Floats) -> None:
-    """Fill in ``slopes`` = Jᵀ ``values``: the gradient of values · g at ``shares``."""
-    types, parents, mutated = len(shares), work[0], work[1]
-    mean = select(g, shares, parents)
-    for j in range(types):
-        total = 0.0
-        for i in range(types):
-            total += g.mutation[j, i] * values[i]
-        mutated[j], slopes[j] = total, (1 - g.crossover) * total
-    for a in range(len(g.offspring)):
-        for b in range(a + 1):
-            total = 0.0
-            for c in range(types):
-                total += g.offspring[a, b, c] * mutated[c]
-            slopes[a] += 2 * g.crossover * total * parents[b]
-            slopes[b] += 2 * g.crossover * total * parents[a] * (a != b)
-    if g.rule == PROPORTIONAL:
-        average = 0.0
-        for j in range(types):
-            average += slopes[j] * parents[j]
-        for j in range(types):
-            slopes[j] = g.fitness[j] * (slopes[j] - average) / mean
-        return
-    # A further string dilutes its own class, and moves every worse class down the order.
-    better, equal, supply, worth, first = 1.0, 0.0, 0.0, 0.0, 0
-    total = average = below = 0.0
-    for j in range(types):
-        equal, supply, worth = equal + shares[j], supply + parents[j], worth + shares[j] * slopes[j]
-        if j == types - 1 or g.fitness[j] < g.fitness[j + 1]:
-            slope = _ranked(g.rule, g.pressure, better)[1]
-            worth, weight = (worth / equal, supply / equal) if equal > 0 else (slopes[j], slope)
-            total += slope * (worth - below)
-            for i in range(first, j + 1):
-                slopes[i] = total + weight * (slopes[i] - worth)
-                average += shares[i] * slopes[i]
-            better, below, first = better - equal, worth, j + 1
-            equal = supply = worth = 0.0
-    for j in range(types):
-        slopes[j] -= average
-
-
-@compiled
-def _advance_rows(g: Generation, shares: Floats, children: Floats) -> None:
-    work = np.empty((2, shares.shape[1]))
+def _advance_rows(g: Generation, room: Floats, shares: Floats, children: Floats) -> None:
     for row in range(len(shares)):
-        advance(g, shares[row], children[row], work)
+        one = row_of(g, room, row)
+        for k in range(shares.shape[1]):
+            advance(one, shares[row, k], children[row, k])
 
 
 @compiled
-def _pull_back_rows(g: Generation, shares: Floats, values: Floats, slopes: Floats) -> None:
-    work = np.empty((2, len(shares)))
-    for row in range(len(values)):
-        pull_back(g, shares, values[row], slopes[row], work)
+def _pull_back_rows(
+    g: Generation, room: Floats, shares: Floats, values: Floats, slopes: Floats
+) -> None:
+    for row in range(len(shares)):
+        one = row_of(g, room, row)
+        for i in range(len(values)):
+            pull_back(one, shares[row], values[i], slopes[row, i])
 
 
 @compiled
-def _settle(g: Generation, shares: Floats) -> bool:
-    children, work = np.empty(len(shares)), np.empty((2, len(shares)))
-    for _ in range(MOST_STEPS):
-        advance(g, shares, children, work)
-        moving = False
-        for j in range(len(shares)):
-            moving |= abs(children[j] - shares[j]) > SETTLED * children[j] + NEGLIGIBLE
-            shares[j] = children[j]
-        if not moving:
-            return True
-    return False
+def _select_rows(g: Generation, room: Floats, shares: Floats, parents: Floats) -> None:
+    for row in range(len(shares)):
+        one = row_of(g, room, row)
+        select(one, shares[row])
+        for j in range(shares.shape[1]):
+            parents[row, j] = one.parents[j]
+
+
+@compiled
+def _settle(g: Generation, room: Floats, centres: Floats, children: Floats) -> None:
+    for row in range(len(centres)):
+        one, shares, steps, moving = row_of(g, room, row), centres[row], 0, True
+        while moving and steps < MOST_STEPS:
+            advance(one, shares, children)
+            steps, moving = steps + 1, False
+            for j in range(len(shares)):
+                moving |= abs(children[j] - shares[j]) > SETTLED * children[j] + NEGLIGIBLE
+                shares[j] = children[j]
+        for j in range(len(shares) if moving else 0):
+            shares[j] = np.nan

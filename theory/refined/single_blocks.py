@@ -5,85 +5,68 @@ blocks are broken more often than others, and crossover cannot restore one that 
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from ..royal_road.parameters import Floats
 from . import crossover
 from .action import loss_action
-from .algorithm import Algorithm
-from .cases import Block, Case
+from .algorithm import Algorithms
+from .cases import Case
 from .centres import Centres
-from .generation import Generation
+from .generation import Generation, Rows
 from .top_class import stay
 
 
-class SingleBlocks:
-    """One aligned block of each of some epochs, as a map with the types broken and whole."""
+class SingleBlock:
+    """One aligned block of epoch n in each GA, as a map with the types broken and whole."""
 
-    def __init__(self, ga: Algorithm, cases: Sequence[Case]) -> None:
-        self.ga, self.cases = ga, cases
-        self.numbers = np.array([len(case.centre) - 1 for case in cases])
-        maps = [_two_types(case.block) for case in cases]
-        self.centre = Centres(maps, [g.fixed_point() for g in maps])
+    def __init__(self, gas: Algorithms, case: Case) -> None:
+        self.n, (weight, keep, repair, _) = case.centre.shape[1] - 1, case.block
+        mutation = np.moveaxis(np.array([[1 - repair, repair], [1 - keep, keep]]), -1, 0)
+        g = Generation.proportional(np.array([weight, np.ones(len(weight))]).T, mutation)
+        self.centre = Centres.of(g, g.fixed_point())
+        self.action = loss_action(g, self.centre.shares, self.centre.relaxation)
+        self.separation = crossover.typical_separation(gas, self.n)
+        # Each other block adds its variance in fitness, for the 1 / (r + s) generations in which a
+        # lineage keeps it, with s the cost of breaking it and r the chance that the two are parted.
+        parted, pairs = crossover.separations(gas)
+        cost, whole = 1 - weight[:, None], self.centre.top_share
+        lasting = np.vecdot((cost / (cost + parted)) ** 2, pairs)
+        self.effective_share = np.exp(-(self.n - 1) * whole * (1 - whole) * lasting)
+        """The size of a population with as much drift in one block, over M."""
 
-    @cached_property
-    def effective_share(self) -> Floats:
-        """Return the size of a population with as much drift in one block, over M.
-
-        Each other block adds its variance in fitness, for the 1 / (r + s) generations in which a
-        lineage keeps it, with s the cost of breaking it and r the chance that the two are parted.
-        """
-        parted, pairs = crossover.separations(self.ga)
-        cost, whole = 1 - self.centre.fitness[:, :1], self.centre.top_share
-        lasting = (cost / (cost + parted)) ** 2 @ pairs
-        return np.asarray(np.exp(-(self.numbers - 1) * whole * (1 - whole) * lasting))
-
-    @cached_property
-    def push(self) -> Floats:
+    def push(self, shares: Floats) -> Floats:
         """Return M times the change that unequal blocks make to the class shares in a generation.
 
         Crossover makes strings with two broken blocks less often, by the variance between blocks,
         and those with one more often.
         """
-        variances = self.centre.covariance[:, 1, 1] / self.effective_share
-        push = np.zeros((len(self.cases), self.numbers.max() + 1))
-        for row, (n, case) in enumerate(zip(self.numbers.tolist(), self.cases, strict=True)):
-            if n > 1:
-                two_whole = case.centre[2:] * np.arange(2, n + 1) * np.arange(1, n)
-                pairs = crossover.typical_separation(self.ga, n) * (n - 1) * variances[row] / 2
-                push[row, : n + 1] = pairs * np.convolve(two_whole / two_whole.sum(), [-1, 2, -1])
-        return push
-
-    @cached_property
-    def _actions(self) -> Floats:
-        each = zip(self.centre.maps, self.centre.shares, self.centre.relaxation, strict=True)
-        return np.array([loss_action(*arguments) for arguments in each])
-
-    def log_loss_time(self, M: float) -> Floats:
-        """Return the log of the time until one of the n blocks has drifted out of M strings.
-
-        It is infinite for n = 1, where that is no other way to lose the top class.
-        """
-        centre = self.centre
-        starts = np.array([centre.top_share] * 2)
-        one = stay(centre, M * self.effective_share, self._actions, centre.push, starts)
-        return np.where(self.numbers > 1, one.log_loss_time - np.log(self.numbers), np.inf)
-
-    def either_way(self, first: Floats, second: Floats) -> Floats:
-        """Return the log of the time to loss, from those of the two ways.
-
-        Without crossover they are the same event. The rarer one counts as far as crossover, and
-        not selection, decides what becomes of a pair of broken blocks.
-        """
-        parted = np.array([crossover.typical_separation(self.ga, n) for n in self.numbers.tolist()])
-        distinct = parted / (parted + 1 / self.numbers)
-        return np.asarray(
-            np.minimum(first, second) - np.log1p(distinct * np.exp(-abs(first - second)))
-        )
+        n, variance = self.n, self.centre.covariance[:, 1, 1] / self.effective_share
+        two_whole = shares[:, 2:] * np.arange(2, n + 1) * np.arange(1, n)
+        padded = np.zeros((len(shares), n + 3))
+        padded[:, 2:-2] = two_whole / two_whole.sum(axis=1, keepdims=True)
+        return np.asarray(-np.diff(padded, 2) * (self.separation * (n - 1) * variance / 2)[:, None])
 
 
-def _two_types(block: Block) -> Generation:
-    mutation = np.array([[1 - block.repair, block.repair], [1 - block.keep, block.keep]])
-    return Generation(np.array([block.weight, 1.0]), mutation)
+def log_drift_time(blocks: Sequence[SingleBlock], rows: Rows, M: Floats) -> Floats:
+    """Return, over (epoch, row), the log of the time until one of n blocks has drifted out.
+
+    It is infinite for n = 1, where that is no other way to lose the top class.
+    """
+    n = np.array([[block.n] for block in blocks])
+    each = [(block.effective_share, block.action, block.centre.top_share) for block in blocks]
+    share, action, top = np.stack(each, axis=1)[..., rows]
+    centres = [block.centre.take(rows) for block in blocks]
+    one = stay(centres, M * share, action, np.array([top, top]))
+    return np.where(n > 1, one.log_loss_time - np.log(n), np.inf)
+
+
+def either_way(blocks: Sequence[SingleBlock], rows: Rows, first: Floats, second: Floats) -> Floats:
+    """Return the log of the time to loss, from those of the two ways.
+
+    Without crossover they are the same event. The rarer one counts as far as crossover, and
+    not selection, decides what becomes of a pair of broken blocks.
+    """
+    distinct = np.array([b.separation / (b.separation + 1 / b.n) for b in blocks])[:, rows]
+    return np.asarray(np.minimum(first, second) - np.log1p(distinct * np.exp(-abs(first - second))))

@@ -1,10 +1,11 @@
 """How a fitter lineage takes over: its chance to do so, and the typical course of its growth."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..royal_road.parameters import Floats
+from .jit import subroutine
 
 # A spread is followed until it has gone this far; what remains is treated as rest.
 COMPLETE = 0.98
@@ -12,8 +13,7 @@ LONGEST_SPREAD = 4096
 GUMBEL_SHIFT = float(np.exp(np.euler_gamma))
 
 
-@dataclass(frozen=True)
-class Invader:
+class Invader(NamedTuple):
     """Describes a lineage of fitness n + 1 in a population that rests in epoch n."""
 
     fitness: float
@@ -27,18 +27,12 @@ class Invader:
     target: float
     """The size that unchecked growth would have reached when real growth reaches the quorum."""
 
-    @property
-    def delay(self) -> float:
-        """Return π Y exp(γ), the growth that a successful lineage needs to reach its quorum."""
-        return self.takeover * self.target * GUMBEL_SHIFT
 
-
-@dataclass(frozen=True)
-class Spread:
+class Spread(NamedTuple):
     """Holds the typical growth of a top class, by generation, from its founding until it rests."""
 
-    count: Floats
-    """Strings in the top class."""
+    strings: Floats
+    """The size of the top class."""
     fitness: Floats
     """Mean fitness of the population."""
     influx: Floats
@@ -49,8 +43,14 @@ class Spread:
     """When it reaches its quorum, which starts the epoch."""
 
 
+@subroutine
+def blank_spread(generations: int | np.intp) -> Spread:
+    """Return a spread of one founder, to be filled in. Without generations it stands for none."""
+    return Spread(np.zeros(generations), np.zeros(generations), np.zeros(generations), 1.0, 0.0)
+
+
 def takeover_probability(
-    advantage: Floats, breaking: Floats, repair: float, death: Floats, quorum: Floats
+    advantage: Floats, breaking: Floats, repair: Floats, death: Floats, quorum: Floats
 ) -> Floats:
     """Return π, the chance that one string of fitness n + 1 leads to a quorum of them.
 
@@ -73,73 +73,82 @@ def takeover_probability(
     return np.asarray(takeover)
 
 
-def log_growth(spread: Spread, invader: Invader, resting_fitness: float) -> Floats:
-    """Return log Z(s), the invader's unchecked growth up to each generation s of a spread."""
-    rates = invader.rate + np.log(resting_fitness / spread.fitness[:-1])
-    return np.concatenate([[0.0], np.maximum(rates, invader.rate).cumsum()])
+@subroutine
+def during(
+    spread: Spread, invader: Invader, resting_fitness: float, generations: int
+) -> tuple[Floats, Floats]:
+    """Return 1 / R(s) and π(s) in each generation s, through a spread and the rest after it.
 
-
-def takeover_during(invader: Invader, growth: Floats) -> Floats:
-    """Return π(s), which is larger while the mean fitness is still low. ``growth`` is log Z.
-
-    For a linear-fractional branching process, 1/π(s) = 1/(R(s) π(s+1)) + c; c is set by the value
-    at rest.
+    R is the factor by which the invader would grow unchecked. Both it and π are larger while the
+    mean fitness is still low. For a linear-fractional branching process,
+    1/π(s) = 1/(R(s) π(s+1)) + c, where c is set by the value at rest.
     """
-    constant = -np.expm1(-invader.rate) / invader.takeover
-    ahead = np.log(constant) - growth
-    ahead[-1] = -np.log(invader.takeover) - growth[-1]
-    return np.minimum(np.exp(-growth - np.logaddexp.accumulate(ahead[::-1])[::-1]), 1)
+    shrink, takeover = np.empty(generations), np.empty(generations)
+    at_rest, inverse = np.exp(-invader.rate), 1 / invader.takeover
+    constant = -np.expm1(-invader.rate) * inverse
+    for s in range(generations - 1, -1, -1):
+        shrink[s] = at_rest
+        if s < len(spread.fitness) - 1:
+            shrink[s] *= min(spread.fitness[s] / resting_fitness, 1.0)
+            inverse = inverse * shrink[s] + constant
+        takeover[s] = min(1 / inverse, 1.0)
+    return shrink, takeover
 
 
+@subroutine
 def next_spread(
     spread: Spread, invader: Invader, resting_fitness: float, quorum_at: float
-) -> Spread | None:
+) -> Spread:
     """Return the spread of an invader that has its quorum in generation ``quorum_at``.
 
     Its founders come at a rate μ per top string. It begins, with 1/π strings, when one successful
     founder is due, and grows like its mean from then on; μ is the rate that makes it punctual.
-    None if it would take more than LONGEST_SPREAD generations.
+    There is none if it would take more than LONGEST_SPREAD generations.
     """
     needed = np.log1p(invader.takeover * invader.size / (1 - COMPLETE)) / invader.rate
     if not needed < LONGEST_SPREAD:
-        return None
+        return blank_spread(np.intp(0))
     # After a longer rest than this, a second founder comes too late to matter.
-    deadline = int(min(quorum_at, len(spread.count) + 8 * needed)) + 1
-    rest = max(deadline + int(needed) + 2 - len(spread.count), 0)
-    count = np.concatenate([spread.count, spread.count[-1:].repeat(rest)])
-    fitness = np.concatenate([spread.fitness, np.full(rest, resting_fitness)])
-    growth = log_growth(spread, invader, resting_fitness)
-    growth = np.concatenate([growth, growth[-1] + invader.rate * np.arange(1, rest + 1)])
-    takeover = takeover_during(invader, growth)
+    last = len(spread.strings) - 1
+    deadline = int(min(quorum_at, last + 1 + 8 * needed)) + 1
+    generations = max(deadline + int(needed) + 2, last + 1)
+    shrink, takeover = during(spread, invader, resting_fitness, generations)
 
-    # For each choice of the first generation: μ, and the size at the deadline over Z(deadline).
-    rate = np.minimum(1 / (count * takeover)[:deadline].cumsum(), 1)
-    later = (count[:deadline] * np.exp(-growth[1 : deadline + 1]))[::-1].cumsum()[::-1]
-    sizes = np.exp(-growth[:deadline]) / takeover[:deadline] + rate * later
-    early_enough = sizes >= invader.target * np.exp(-growth[deadline])
-    first = max(int(early_enough.sum()) - 1, 0)
+    # For each choice of the first generation s: μ, and whether it is in time. Sizes are over Z(s).
+    rates, due = np.empty(deadline), 0.0
+    for s in range(deadline):
+        due += spread.strings[min(s, last)] * takeover[s]
+        rates[s] = min(1 / due, 1.0)
+    first, later, wanted = -1, 0.0, invader.target
+    for s in range(deadline - 1, -1, -1):
+        later, wanted = (later + spread.strings[min(s, last)]) * shrink[s], wanted * shrink[s]
+        first += 1 / takeover[s] + rates[s] * later >= wanted
+    first = max(first, 0)
 
-    growth = growth[first:] - growth[first]
-    influx = rate[first] * count[first:]
-    sources = np.concatenate([[1 / takeover[first]], influx[:-1]])
-    odds = np.exp(growth) * (sources * np.exp(-growth)).cumsum() / invader.size
-    odds = odds[: odds.searchsorted(COMPLETE / (1 - COMPLETE)) + 2]
-    share = odds / (1 + odds)
-    before = fitness[first : first + len(share)]
-    return Spread(
-        count=np.maximum(invader.size * share, 1),
-        fitness=before + share * (invader.fitness - before),
-        influx=influx[: len(share)] * (1 - share),
-        founders=1.0,
-        entered=crossing(odds * invader.size, invader.target),
-    )
+    unchecked, length = np.empty(generations - first), 1
+    unchecked[0], enough = 1 / takeover[first], invader.size * COMPLETE / (1 - COMPLETE)
+    while length < len(unchecked) and (length < 2 or unchecked[length - 2] < enough):
+        s = first + length - 1
+        influx = rates[first] * spread.strings[min(s, last)]
+        unchecked[length] = unchecked[length - 1] / shrink[s] + influx
+        length += 1
+    strings, fitness, influxes, _, _ = blank_spread(length)
+    for t in range(length):
+        share, s = unchecked[t] / (unchecked[t] + invader.size), first + t
+        before = spread.fitness[s] if s <= last else resting_fitness
+        strings[t] = max(invader.size * share, 1.0)
+        fitness[t] = before + share * (invader.fitness - before)
+        influxes[t] = rates[first] * spread.strings[min(s, last)] * (1 - share)
+    return Spread(strings, fitness, influxes, 1.0, crossing(unchecked[:length], invader.target))
 
 
+@subroutine
 def crossing(counts: Floats, threshold: float) -> float:
     """Return when ``counts`` first reach ``threshold``, by log interpolation; else their end."""
-    highest = np.log(np.maximum.accumulate(counts) + 1e-300)
-    reached = int(highest.searchsorted(np.log(threshold)))
-    if reached in (0, len(counts)):
-        return float(min(reached, len(counts) - 1))
-    below, above = highest[reached - 1 : reached + 1]
-    return float(reached - (above - np.log(threshold)) / (above - below))
+    highest = 1e-300
+    for t in range(len(counts)):
+        if counts[t] >= threshold:
+            above = np.log(counts[t])
+            return float(t - (above - np.log(threshold)) / (above - np.log(highest))) if t else 0.0
+        highest = max(highest, counts[t])
+    return len(counts) - 1.0

@@ -1,21 +1,18 @@
 """The infinite population from a random start, and the first generations of a finite one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..royal_road.operators import alignment_probability, mutation_matrix, random_shares
+from ..royal_road.operators import mutation_matrix, random_shares
 from ..royal_road.parameters import Floats
-from .algorithm import Algorithm
-from .cases import (
-    block_map,
-    block_mutation,
-    block_rates,
-    class_map,
-    first_unaligned,
-    mixed_weight,
-    royal_road,
-)
-from .generation import Generation
-from .spread import COMPLETE, LONGEST_SPREAD, Spread, crossing
+from .algorithm import Algorithm, Algorithms
+from .cases import block_map, block_rates, class_map, mixed_weight, royal_road
+from .generation import Generation, fill_path
+from .jit import subroutine
+from .one_map import PROPORTIONAL
+from .spread import COMPLETE, LONGEST_SPREAD, Spread, blank_spread, crossing
+from .staircase import first_unaligned
 
 
 def initial_shares(ga: Algorithm) -> Floats:
@@ -25,23 +22,21 @@ def initial_shares(ga: Algorithm) -> Floats:
     return -np.diff(0.5 ** (ga.K * np.arange(ga.N + 1.0)), append=0)
 
 
-def chance_of_fitter_start(ga: Algorithm, M: float) -> Floats:
+@np.errstate(divide="ignore")
+def chance_of_fitter_start(ga: Algorithm, M: Floats | float) -> Floats:
     """Return the chance that the initial population has a string above each class 0..N."""
     above = np.append(initial_shares(ga)[:0:-1].cumsum()[::-1], 0)
     return np.asarray(-np.expm1(M * np.log1p(-np.minimum(above, 1))))
 
 
-def early_map(ga: Algorithm, best: int) -> Generation:
-    """Return the map on the classes 0..``best``, which leaves out children that are fitter.
-
-    As in the paper, every block that is not aligned counts as random.
-    """
-    if ga.is_staircase:
-        aligns, ones = alignment_probability(ga.K, ga.q), np.ones(ga.N + 1)
-        mutation = first_unaligned(block_mutation(ga.K, ga.q)[0, 0], aligns * ones, ones / 2**ga.K)
+def early_map(gas: Algorithms) -> Generation:
+    """Return the map on all classes in which, as in the paper, every unaligned block is random."""
+    if gas.first.is_staircase:
+        ones, keep = np.ones(gas.class_fitness.shape), gas.block_mutation[:, 0, :1]
+        mutation = first_unaligned(keep, gas.alignment[:, None] * ones, ones / 2**gas.K)
     else:
-        mutation = mutation_matrix(ga.N, ga.K, ga.q).T
-    return class_map(ga, mutation[: best + 1, : best + 1], ga.class_fitness[: best + 1])
+        mutation = mutation_matrix(gas.N, gas.K, gas.rates).mT
+    return class_map(gas, mutation, gas.class_fitness)
 
 
 def trajectory(ga: Algorithm, generations: int) -> Floats:
@@ -49,13 +44,14 @@ def trajectory(ga: Algorithm, generations: int) -> Floats:
 
     With crossover one block is followed bit by bit as well, since cuts inside it break and mend it.
     """
+    gas = Algorithms([ga])
     if not ga.crossover:
-        return early_map(ga, ga.N).path(initial_shares(ga), generations)
+        return early_map(gas).path(initial_shares(ga), generations)
     shares, bits = np.empty((generations + 1, ga.N + 1)), random_shares(ga.K, 1)
     shares[0] = initial_shares(ga)
     for t in range(generations):
-        one = block_map(ga, mixed_weight(shares[t]))
-        g = class_map(ga, royal_road(ga, ga.N, block_rates(one, bits)), ga.class_fitness)
+        one = block_map(gas, mixed_weight(shares[t, None]))
+        g = class_map(gas, royal_road(gas, ga.N, block_rates(one, bits[None])), gas.class_fitness)
         shares[t + 1], before, bits = g.path(shares[t], 1)[1], bits, one.path(bits, 1)[1]
         if np.allclose([*shares[t + 1], *bits], [*shares[t], *before], rtol=1e-12, atol=1e-300):
             shares[t + 2 :] = shares[t + 1]
@@ -63,57 +59,74 @@ def trajectory(ga: Algorithm, generations: int) -> Floats:
     return shares
 
 
-def spread_from_start(ga: Algorithm, M: float, n: int, quorum: float, resting: float) -> Spread:
+class Start(NamedTuple):
+    """A population of M random strings, which breeds by one row of a packed `early_map`."""
+
+    g: Generation
+    room: Floats
+    row: int
+    M: float
+    shares: Floats
+    """The `initial_shares`."""
+
+
+@subroutine
+def spread_from_start(start: Start, n: int, quorum: float, resting: float) -> Spread:
     """Return the growth of class n, given that it is the best in the initial population.
 
     ``resting`` is the `Spread.fitness` of that epoch at rest.
     """
-    if n == 0:
-        return Spread(np.full(2, M), np.full(2, resting), np.zeros(2), founders=M, entered=0.0)
-    g = early_map(ga, n)
-    shares = _until_settled(g, _given_a_string(ga, M, best=n, present=n))
-    count = np.maximum(M * shares[:, n], 1)
-    from_below = g._replace(mutation=g.mutation * (np.arange(n + 1) < n)[:, None])
-    return Spread(
-        count=count,
-        fitness=shares @ g.fitness if ga.is_proportional else np.full(len(count), resting),
-        influx=M * from_below(shares)[:, n],
-        founders=count[0],
-        entered=crossing(count, quorum),
-    )
+    shares, risen = _until_settled(start, n, n) if n else (np.ones((2, 1)), np.zeros(2))
+    strings, fitness, influx, _, _ = blank_spread(len(shares))
+    for t in range(len(shares)):
+        strings[t], influx[t] = max(start.M * shares[t, n], 1.0), start.M * risen[t]
+        for j in range(n + 1):
+            fitness[t] += shares[t, j] * start.g.fitness[start.row, j]
+        if n == 0 or start.g.rule != PROPORTIONAL:
+            fitness[t] = resting
+    return Spread(strings, fitness, influx, strings[0], crossing(strings, quorum))
 
 
-def passing_duration(ga: Algorithm, M: float, n: int, best: int, quorums: Floats) -> float:
+@subroutine
+def passing_duration(start: Start, n: int, best: int, quorums: Floats) -> float:
     """Return the time between the quorums of n and n + 1, given a fitter string from the start.
 
     The shares follow the infinite population on classes 0..``best``. Under 1 generation, the
     result is the chance that the epoch is visited at all.
     """
-    start = _given_a_string(ga, M, best=best, present=n + 1)
-    counts = M * _until_settled(early_map(ga, best), start)
-    entered, left = (crossing(counts[:, m:].sum(axis=1), quorums[m]) for m in (n, n + 1))
+    shares = _until_settled(start, best, n + 1)[0]
+    at_least, above = np.zeros(len(shares)), np.zeros(len(shares))
+    for t in range(len(shares)):
+        for j in range(n + 1, best + 1):
+            above[t] += start.M * shares[t, j]
+        at_least[t] = above[t] + start.M * shares[t, n]
+    entered, left = crossing(at_least, quorums[n]), crossing(above, quorums[n + 1])
     # Rounding up to whole generations cancels on average, unless the run begins in the epoch.
-    return left - entered if entered else min(np.ceil(left), max(left + 0.5, 1))
+    return left - entered if entered else float(min(np.ceil(left), max(left + 0.5, 1.0)))
 
 
-def _given_a_string(ga: Algorithm, M: float, *, best: int, present: int) -> Floats:
-    """Return the mean shares of classes 0..best, given a string of class ``present`` or above."""
-    shares = initial_shares(ga)[: best + 1]
-    shares /= shares.sum()
-    fit = shares[present:].sum()
-    given = min(fit / -np.expm1(M * np.log1p(-fit)), 1)
-    shares[present:] *= given / fit
-    shares[:present] *= (1 - given) / shares[:present].sum()
-    return shares
+@subroutine
+def _until_settled(start: Start, best: int, present: int) -> tuple[Floats, Floats]:
+    """Return what `fill_path` gives on classes 0..``best``, until the top class has settled.
 
-
-def _until_settled(g: Generation, start: Floats) -> Floats:
-    """Return the shares by generation until the top class has settled. The length doubles."""
-    shares = g.path(start, 7)
-    while (
-        len(shares) < LONGEST_SPREAD
-        and abs(shares[-1, -1] / shares[len(shares) // 2, -1] - 1) >= 0.1
-    ):
-        shares = np.concatenate([shares, g.path(shares[-1], len(shares))[1:]])
-    unsettled = np.abs(shares[:, -1] / shares[-1, -1] - 1) > 1 - COMPLETE
-    return shares[: unsettled.nonzero()[0].max(initial=0) + 2]
+    It begins at the mean shares, given a string of class ``present`` or above.
+    """
+    fit = unfit = 0.0
+    for j in range(best + 1):
+        fit += start.shares[j] * (j >= present)
+        unfit += start.shares[j] * (j < present)
+    share = fit / (fit + unfit)
+    given = min(share / -np.expm1(start.M * np.log1p(-share)), 1.0)
+    length = 8
+    while True:
+        shares, risen = np.empty((length, best + 1)), np.zeros(length)
+        for j in range(best + 1):
+            shares[0, j] = start.shares[j] * (given / fit if j >= present else (1 - given) / unfit)
+        fill_path(start.g, start.room, start.row, shares, risen)
+        final = shares[length - 1, best]
+        if length >= LONGEST_SPREAD or not abs(final / shares[length // 2, best] - 1) >= 0.1:
+            break
+        length *= 2
+    while length > 2 and not abs(shares[length - 2, best] / final - 1) > 1 - COMPLETE:
+        length -= 1
+    return shares[:length], risen[:length]

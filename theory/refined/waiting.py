@@ -1,39 +1,40 @@
 """The wait for the first of the unaligned blocks to found the next epoch."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..royal_road.parameters import Floats
 from . import branching
-from .spread import GUMBEL_SHIFT, Invader, Spread, log_growth, takeover_during
+from .jit import subroutine
+from .spread import GUMBEL_SHIFT, Invader, Spread, during
 
 DEADLINES_IN_SPREAD = 20
 DEADLINE_RATIO = 1.4
 
 
-@dataclass(frozen=True)
-class Resident:
+class Resident(NamedTuple):
     """Describes a population that rests in epoch n."""
 
-    unaligned: int
+    unaligned: float
     """N - n."""
     fitness: float
     """f_n."""
-    size: float
-    """M P_n."""
     exchange: float
     """Parents of fitness n - 1 per parent of fitness n."""
     walk: Floats
-    """Q[d, d']: the moves of an unaligned block in one generation. Each row sums to 0."""
     band: int
-    """The longest step of the walk."""
     aligns: Floats
-    """The chance that a block with d zeros is aligned in one generation."""
+    """These three are a row of `branching.Walks`."""
+    waits: Floats
+    """The deadlines after a spread."""
+    success: Floats
+    spared: Floats
+    """What `branching.at_rest` gives for them."""
 
 
-@dataclass(frozen=True)
-class Wait:
+class Wait(NamedTuple):
     """Says when the next quorum is reached, if no loss comes first."""
 
     times: Floats
@@ -42,94 +43,124 @@ class Wait:
     blocks: Floats
     """The distribution of d over the founder's other unaligned blocks."""
 
-    @property
-    def median(self) -> float:
-        """Return the time by which half of the waits have ended."""
-        return float(np.interp(-0.5, -self.survival, self.times))
 
-
-def waits_for_innovation(
-    resident: Resident, invader: Invader, starts: list[tuple[Spread, Floats]]
-) -> list[Wait]:
-    """Return the wait after each start: a spread, and the distribution of d in its founder."""
-    K, waits = len(resident.aligns), _waits(resident, invader)
-    success, spared = np.empty((len(waits), K)), np.empty((len(waits), K, K))
-    branching.at_rest(
-        resident.walk, resident.band, resident.aligns, resident.size, resident.exchange,
-        invader.takeover, invader.delay, invader.rate, waits, success, spared,
-    )  # fmt: skip
-    return [_wait(resident, invader, *start, waits, success, spared) for start in starts]
-
-
-def _wait(
-    resident: Resident,
-    invader: Invader,
-    spread: Spread,
-    blocks: Floats,
-    waits: Floats,
-    success_at_rest: Floats,
-    spared: Floats,
-) -> Wait:
-    end = len(spread.count) - 1
-    gaps = min(DEADLINES_IN_SPREAD - 1, end)
-    early, late = np.arange(gaps + 1) * end // max(gaps, 1), slice(gaps + 1, None)
-    success = np.zeros((len(blocks), len(early) + len(waits)))
-    success[:, late] = success_at_rest.T
-    trunk = _through_spread(resident, invader, spread, blocks, early, waits, success).T
-    trunk[late] = (trunk[late, None, :] @ spared)[:, 0]
-    one_block = trunk.sum(axis=1)
-    # ``success`` is now that of one string of the first generation.
-    founder_fails = (1 - blocks @ success) ** resident.unaligned
-    survival = one_block**resident.unaligned * np.exp((spread.founders - 1) * (founder_fails - 1))
-    survival = np.minimum.accumulate(np.minimum(survival, 1))
-
-    # Each of the other blocks has failed until the moment at which the first one succeeds.
-    failed = np.where(one_block[:, None] > 0, trunk / one_block[:, None], blocks)
-    carried = (survival[:-1] - survival[1:]) @ (failed[1:] + failed[:-1])
-    return Wait(
-        times=np.concatenate([early, end + waits]),
-        survival=survival,
-        blocks=carried / carried.sum() if carried.sum() > 0 else blocks,
-    )
-
-
-def _waits(resident: Resident, invader: Invader) -> Floats:
-    """Deadlines after the spread, far enough out that hardly any run is still waiting."""
-    K = len(resident.aligns)
-    climb = (1 + np.log1p(invader.delay)) / invader.rate
+def deadlines(
+    aligns: Floats, size: Floats, takeover: Floats, delay: Floats, rate: Floats
+) -> tuple[Floats, NDArray[np.intp]]:
+    """Return each row's deadlines after the spread, and after how many hardly any run waits."""
+    K, climb = aligns.shape[1], (1 + np.log1p(delay)) / rate
     # The trunk must come within one flip of alignment, and then a branch must succeed.
-    flip = resident.aligns[0]
-    slowest = 2.0**K / (K * flip) * (1 + 1 / (resident.size * invader.takeover))
-    shortest = min(climb / 8, 0.25 / (flip * resident.size * invader.takeover) + climb / 16)
-    span = np.log(min(12 * (slowest + climb), 1e30) / shortest) / np.log(DEADLINE_RATIO)
-    return np.asarray(shortest * DEADLINE_RATIO ** np.arange(int(span) + 2))
+    flip = aligns[:, 0]
+    slowest = 2.0**K / (K * flip) * (1 + 1 / (size * takeover))
+    shortest = np.minimum(climb / 8, 0.25 / (flip * size * takeover) + climb / 16)
+    span = np.log(np.minimum(12 * (slowest + climb), 1e30) / shortest) / np.log(DEADLINE_RATIO)
+    counts = span.astype(np.intp) + 2
+    return shortest[:, None] * DEADLINE_RATIO ** np.arange(counts.max(initial=0)), counts
 
 
+@subroutine
+def wait_for_innovation(
+    resident: Resident, invader: Invader, spread: Spread, blocks: Floats
+) -> Wait:
+    """Return the wait after a spread whose founder has this distribution of d in its ``blocks``."""
+    K, end = len(blocks), len(spread.strings) - 1
+    early = min(DEADLINES_IN_SPREAD, end + 1)
+    times = np.empty(early + len(resident.waits))
+    success, trunk = np.zeros((K, len(times))), np.empty((K, len(times)))
+    for j in range(len(times)):
+        times[j] = j * end // max(early - 1, 1) if j < early else end + resident.waits[j - early]
+        for d in range(K):
+            success[d, j] = 0.0 if j < early else resident.success[j - early, d]
+            trunk[d, j] = blocks[d]
+    _through_spread(resident, invader, spread, blocks, times, success, trunk)
+
+    # ``success`` is now that of one string of the first generation.
+    survival, carried, total = np.empty(len(times)), np.zeros(K), 0.0
+    failed, before = np.zeros(K), np.zeros(K)
+    for j in range(len(times)):
+        one_block, founder_fails = 0.0, 1.0
+        for e in range(K):
+            failed[e] = trunk[e, j] if j < early else 0.0
+            for d in range(0 if j < early else K):
+                failed[e] += trunk[d, j] * resident.spared[j - early, d, e]
+            one_block += failed[e]
+            founder_fails -= blocks[e] * success[e, j]
+        others = (spread.founders - 1) * (founder_fails**resident.unaligned - 1)
+        survival[j] = min(
+            one_block**resident.unaligned * np.exp(others), survival[j - 1] if j else 1.0
+        )
+        # Each of the other blocks has failed until the moment at which the first one succeeds.
+        ended = survival[j - 1] - survival[j] if j else 0.0
+        for d in range(K):
+            share = failed[d] / one_block if one_block > 0 else blocks[d]
+            carried[d] += ended * (share + before[d])
+            before[d] = share
+        total += 2 * ended
+    for d in range(K):
+        carried[d] = carried[d] / total if total > 0 else blocks[d]
+    return Wait(times, survival, carried)
+
+
+@subroutine
 def _through_spread(
     resident: Resident,
     invader: Invader,
     spread: Spread,
     blocks: Floats,
-    early: np.ndarray,
-    waits: Floats,
+    times: Floats,
     success: Floats,
-) -> Floats:
-    """For each deadline, the trunk's state at the end of the spread, jointly with no success."""
-    count, influx = spread.count, spread.influx[:-1]
-    growth = log_growth(spread, invader, resident.fitness)
-    takeover = takeover_during(invader, growth)[1:]
-    at_deadline = np.concatenate([growth[early], growth[-1] + invader.rate * waits])
-    lateness = np.exp(np.minimum(growth[1:, None] - at_deadline, 0))
-    in_time = 1 / (1 + (invader.target * GUMBEL_SHIFT * takeover)[:, None] * lateness)
-    in_time[:, : len(early)] *= np.arange(1, len(count))[:, None] <= early
-
-    # The trunk sheds one branch a generation, and branches breed so as to make up the count.
-    children = np.maximum(count[1:] - influx - 1, 0) / count[:-1]
-    shed, strangers = np.ones(len(children)), influx.copy()
-    shed[0] += children[0] * (count[0] - spread.founders + 1)
-    trunk = blocks[:, None].repeat(len(at_deadline), axis=1)
+    trunk: Floats,
+) -> None:
+    """For each deadline, find the trunk's state at the end of the spread, and no success."""
+    count, end = spread.strings, len(spread.strings) - 1
+    shrink, takeover = during(spread, invader, resident.fitness, end + 1)
+    # Z(s) / Z(deadline), from the end of the spread backwards.
+    lateness, in_time = np.empty(len(times)), np.empty((end, len(times)))
+    for j in range(len(times)):
+        lateness[j] = np.exp(-invader.rate * max(times[j] - end, 0.0))
+    children, shed = np.empty(end), np.empty(end)
+    for s in range(end, 0, -1):
+        delay, factor = invader.target * GUMBEL_SHIFT * takeover[s], shrink[s - 1]
+        for j in range(len(times)):
+            in_time[s - 1, j] = (s <= times[j]) / (1 + delay * lateness[j])
+            lateness[j] *= factor if s <= times[j] else 1.0
+        # The trunk sheds one branch a generation, and branches breed so as to make up the count.
+        children[s - 1] = max(count[s] - spread.influx[s - 1] - 1, 0.0) / count[s - 1]
+        shed[s - 1] = 1 + (children[0] * (count[0] - spread.founders + 1) if s == 1 else 0.0)
     branching.through_spread(
         resident.walk, resident.band, resident.aligns, resident.exchange, children, shed,
-        strangers, takeover, in_time, blocks, success, trunk,
+        spread.influx, takeover[1:], in_time, blocks, success, trunk,
     )  # fmt: skip
-    return trunk
+
+
+@subroutine
+def median(wait: Wait) -> float:
+    """Return the time by which half of the waits have ended."""
+    times, survival, j = wait.times, wait.survival, 0
+    while j < len(times) - 1 and survival[j] > 0.5:
+        j += 1
+    if j == 0 or survival[j] > 0.5:
+        return float(times[j])
+    part = (0.5 - survival[j]) / (survival[j - 1] - survival[j])
+    return float(times[j] - part * (times[j] - times[j - 1]))
+
+
+@subroutine
+def sharpened(wait: Wait, invader: Invader, entered: float) -> Floats:
+    """Return the times of a wait from when the epoch was ``entered``, without the method's blur.
+
+    Its curve is a Laplace transform, which is the true curve with a Gumbel variable added to the
+    time. The mean has been allowed for; the variance, π² / (6 rate²), is taken out here.
+    """
+    ends, times = np.empty(len(wait.times)), np.empty(len(wait.times))
+    mean = variance = 0.0
+    for j in range(len(times)):
+        ends[j] = (wait.survival[j - 1] if j else 1.0) - wait.survival[j]
+        times[j] = (wait.times[j] + (wait.times[j - 1] if j else 0.0)) / 2
+        mean += ends[j] * times[j]
+    for j in range(len(times)):
+        variance += ends[j] * (times[j] - mean) ** 2
+    kept = np.sqrt(max(1 - np.pi**2 / (6 * invader.rate**2 * variance), 1e-6))
+    for j in range(len(times)):
+        times[j] = mean + (wait.times[j] - mean) * kept - entered
+    return times

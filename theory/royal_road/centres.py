@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .operators import generation_matrix, log_random_shares
-from .parameters import Floats, population_sizes, read_only, triangle
+from .parameters import Floats, Rates, population_sizes, read_only, triangle
 from .perron import principal_vectors
 
 FADED_TOP_FRACTION = 1e-6
@@ -47,7 +47,7 @@ class EpochCentres:
 
 @lru_cache(maxsize=16, typed=True)
 @np.errstate(all="ignore")
-def epoch_centres(N: int, K: int, q: float) -> EpochCentres:
+def epoch_centres(N: int, K: int, q: Rates) -> EpochCentres:
     """Return the centre of every epoch, and what follows from it alone.
 
     NaN for K = 1 with q = 1, where the population alternates with its complement, and for the
@@ -55,29 +55,30 @@ def epoch_centres(N: int, K: int, q: float) -> EpochCentres:
     """
     generation = generation_matrix(N, K, q)
     inside = triangle(N + 1)
-    centres = np.zeros((N + 1, N + 1))
-    centres[1:, 1:] = np.nan if K == 1 and q == 1 else principal_vectors(generation, K)
+    centres = np.zeros(generation.shape)
+    centres[..., 1:, 1:] = principal_vectors(generation, K)
+    centres[np.equal(q, 1) & (K == 1)] = np.nan
     # One more generation fills in class 0, which has no offspring and so no say in the vector.
     centres = generation @ centres * inside
-    centres /= centres.sum(axis=0)
-    centres[:, 0] = inside[:, 0]
+    centres /= centres.sum(axis=-2, keepdims=True)
+    centres[..., 0] = inside[:, 0]
 
-    fitness = np.arange(N + 1) @ centres
+    fitness = np.arange(N + 1.0) @ centres
     offspring = generation @ centres
-    escaping = (offspring * (1 - inside)).sum(axis=0)
-    step = fitness[1:] - fitness[:-1]
+    escaping = (offspring * (1 - inside)).sum(axis=-2)
+    step = np.diff(fitness)
     if (step < 0.01).any():
         # f_n = e_n + escaping, and past the threshold both changes are small in their own right.
-        small_step = _eigenvalue_steps(K, centres, offspring) + (escaping[1:] - escaping[:-1])
+        small_step = _eigenvalue_steps(K, centres, offspring) + np.diff(escaping)
         step = np.where((step < 0.01) & np.isfinite(small_step), small_step, step)
     return EpochCentres(
         centres=read_only(centres),
         fitness=read_only(fitness),
-        top_fraction=read_only(centres.diagonal()),
-        lower_fraction=read_only((centres * triangle(N + 1, strict=True)).sum(axis=0)),
-        eigenvalue=read_only((offspring * inside).sum(axis=0)),
+        top_fraction=read_only(np.linalg.diagonal(centres)),
+        lower_fraction=read_only((centres * triangle(N + 1, strict=True)).sum(axis=-2)),
+        eigenvalue=read_only((offspring * inside).sum(axis=-2)),
         leak=read_only(np.minimum(escaping / fitness, 1)),
-        step=read_only(np.append(step, np.nan)),
+        step=read_only(np.insert(step, N, np.nan, axis=-1)),
     )
 
 
@@ -87,8 +88,9 @@ def _eigenvalue_steps(K: int, centres: Floats, offspring: Floats) -> Floats:
     y is the left eigenvector of epoch n + 1. Mutation is reversible about the random shares π,
     so y_j = j P_j^{n+1} / π_j.
     """
-    N = len(centres) - 1
+    N = centres.shape[-1] - 1
     log_centres = np.log(centres)
-    log_left = log_centres[:, 1:] + (np.log(np.arange(N + 1)) - log_random_shares(N, K))[:, None]
-    overlap = np.exp(log_left - log_left.diagonal(-1) + log_centres[:, :-1]).sum(axis=0)
-    return np.asarray(offspring.diagonal(-1) / overlap)
+    log_left = log_centres[..., 1:] + (np.log(np.arange(N + 1)) - log_random_shares(N, K))[:, None]
+    of_top = np.linalg.diagonal(log_left, offset=-1)[..., None, :]
+    overlap = np.exp(log_left - of_top + log_centres[..., :-1]).sum(axis=-2)
+    return np.asarray(np.linalg.diagonal(offspring, offset=-1) / overlap)

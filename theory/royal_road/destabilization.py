@@ -6,12 +6,12 @@ from scipy.special import dawsn, erf
 
 from .centres import epoch_centres
 from .fluctuations import fitness_variance, restoring_rate
-from .parameters import Floats, check_epoch, population_sizes
+from .parameters import Floats, Rates, check_epoch, population_sizes
 
 
 @np.errstate(all="ignore")
 def log10_destabilization_time(
-    N: int, K: int, q: float, M: ArrayLike, *, shift: bool = False
+    N: int, K: int, q: Rates, M: ArrayLike, *, shift: bool = False
 ) -> Floats:
     """Return log10 of the mean time T_n(0) until class n is empty (6.57), over (*M.shape, n).
 

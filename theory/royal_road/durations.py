@@ -13,11 +13,14 @@ from scipy.special import ndtr
 from .centres import epoch_centres
 from .fluctuations import fitness_variance
 from .innovations import advantage
-from .parameters import Floats, check_epoch, population_sizes
+from .parameters import Floats, Rates, check_epoch, population_sizes
+
+# Beyond so many standard deviations, a normal distribution has less than the rounding of its sum.
+_REACH = 8.3
 
 
 @np.errstate(all="ignore")
-def creation_probability(N: int, K: int, q: float, M: ArrayLike) -> Floats:
+def creation_probability(N: int, K: int, q: Rates, M: ArrayLike) -> Floats:
     """Return the chance per generation of a genome fitter than n, 1 - (e_n/f_n)^M (7.2)."""
     epochs = epoch_centres(N, K, q)
     chance = np.abs(np.expm1(population_sizes(M) * np.log1p(-epochs.leak)))
@@ -25,7 +28,7 @@ def creation_probability(N: int, K: int, q: float, M: ArrayLike) -> Floats:
 
 
 @np.errstate(all="ignore")
-def creation_time(N: int, K: int, q: float, M: ArrayLike) -> Floats:
+def creation_time(N: int, K: int, q: Rates, M: ArrayLike) -> Floats:
     """Return the mean wait τ_n for a genome fitter than n (7.3)."""
     return 1 / creation_probability(N, K, q, M)
 
@@ -44,7 +47,7 @@ def spreading_probability(N: int, K: int, q: float, M: ArrayLike) -> Floats:
 
 
 @np.errstate(all="ignore")
-def epoch_duration(N: int, K: int, q: float, M: ArrayLike) -> Floats:
+def epoch_duration(N: int, K: int, q: Rates, M: ArrayLike) -> Floats:
     """Return the mean duration T_n = τ_n / (1 - e^(-2γ_n)) (7.11), with π_n for large M."""
     return np.asarray(creation_time(N, K, q, M) / -np.expm1(-2 * advantage(N, K, q)))
 
@@ -67,8 +70,24 @@ def fitness_histogram(
 ) -> Floats:
     """Return the generations per run in each bin: (7.14) integrated, so narrow peaks count."""
     duration, level, spread = _peaks(N, K, q, M, epochs)
-    below = ndtr((np.asarray(edges, dtype=float)[:, None] - level) / spread)
-    return np.asarray(np.diff(below, axis=0) @ duration)
+    return histogram_of_peaks(duration, level, spread, np.asarray(edges, dtype=float))
+
+
+@np.errstate(all="ignore")
+def histogram_of_peaks(duration: Floats, level: Floats, spread: Floats, edges: Floats) -> Floats:
+    """Return the time between each two edges, from a normal peak for each epoch.
+
+    Leading axes run over settings. Peaks that are not finite are left out, and none gives NaN.
+    """
+    known = np.isfinite([duration, level, spread]).all(axis=0)
+    total = np.zeros(edges.shape)[..., 1:]
+    for n in range(known.shape[-1]):
+        distance = edges - np.where(known, level, np.inf)[..., n, None]
+        below = 1.0 * (distance > 0)
+        near = np.abs(distance) < _REACH * spread[..., n, None]
+        below[near] = ndtr((distance / spread[..., n, None])[near])
+        total += np.diff(below) * np.where(known, duration, 0)[..., n, None]
+    return np.where(known.any(axis=-1, keepdims=True) & ~np.isnan(edges[..., 1:]), total, np.nan)
 
 
 def _peaks(N: int, K: int, q: float, M: float, epochs: Iterable[int] | None) -> Floats:

@@ -9,10 +9,18 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .centres import FADED_TOP_FRACTION, LEAST_TOP_FRACTION, epoch_centres
-from .parameters import Floats, check_epoch, epoch_numbers, population_sizes, read_only, triangle
+from .parameters import (
+    Floats,
+    Rates,
+    check_epoch,
+    epoch_numbers,
+    population_sizes,
+    read_only,
+    triangle,
+)
 from .perron import UNDERFLOW
 
 EPOCHS_AT_ONCE = 16
@@ -20,8 +28,14 @@ EPOCHS_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class _Modes:
-    """Square arrays over the leading epochs, as far as their top classes are not empty."""
+    """Square arrays over the leading epochs, as far as their top classes are not empty.
 
+    The first axis runs over the mutation rates that have equally many such epochs.
+    """
+
+    rows: NDArray[np.intp]
+    """The places of these among all the rates."""
+    fitness: Floats
     centres: Floats
     inverse: Floats
     """W."""
@@ -29,12 +43,13 @@ class _Modes:
     """μ_i in epoch n, over (i, n); 0 for i >= n."""
 
 
-def fitness_variance(N: int, K: int, q: float, M: ArrayLike) -> Floats:
+def fitness_variance(N: int, K: int, q: Rates, M: ArrayLike) -> Floats:
     """Return the variance over time of mean fitness, to first order in q: Kn³q / (2M) (6.48)."""
-    return epoch_numbers(N, K, q) ** 3 * K * q / (2 * population_sizes(M))
+    rates: Floats = np.expand_dims(q, -1)
+    return epoch_numbers(N, K, q) ** 3 * K * rates / (2 * population_sizes(M))
 
 
-def fitness_variance_linear(N: int, K: int, q: float, M: ArrayLike) -> Floats:
+def fitness_variance_linear(N: int, K: int, q: Rates, M: ArrayLike) -> Floats:
     """Return that variance to all orders in q, for small noise and discrete generations.
 
     (1/M) Σ_{i,j<n} (f_n - f_i)(f_n - f_j) B'_ij / (1 - f_i f_j / f_n²), where
@@ -44,7 +59,7 @@ def fitness_variance_linear(N: int, K: int, q: float, M: ArrayLike) -> Floats:
     return _scaled_linear_variance(N, K, q) / population_sizes(M)
 
 
-def restoring_rate(N: int, K: int, q: float, M: ArrayLike) -> Floats:
+def restoring_rate(N: int, K: int, q: Rates, M: ArrayLike) -> Floats:
     """Return the top class's rate of return to its centre, Σ μ_i C_ii / Σ C_ii (6.54, 6.55).
 
     C is that of (6.43, 6.46) as printed. M cancels, and only decides which epochs are possible.
@@ -57,60 +72,69 @@ def mode_covariance(N: int, K: int, q: float, M: float, n: int) -> Floats:
 
     The printed sums stop at class n - 1, which is right only to first order in q.
     """
-    modes = _modes(N, K, q)
+    (modes,) = _modes(N, K, q)
     check_epoch(n, N)
-    if n >= len(modes.centres):
+    if n >= modes.centres.shape[-1]:
         return np.full((n, n), np.nan)
-    W, shares, rates = modes.inverse[:n, :n], modes.centres[:n, n], modes.rates[:n, n]
+    W, shares, rates = modes.inverse[0, :n, :n], modes.centres[0, :n, n], modes.rates[0, :n, n]
     noise = W @ (np.diag(shares) - np.outer(shares, shares)) @ W.T
     return np.asarray(noise / (population_sizes(M) * (rates[:, None] + rates)))
 
 
 @lru_cache(maxsize=2, typed=True)
 @np.errstate(all="ignore")
-def _modes(N: int, K: int, q: float) -> _Modes:
-    epochs = epoch_centres(N, K, q)
-    count = int(np.logical_and.accumulate(epochs.top_fraction >= LEAST_TOP_FRACTION).sum())
-    centres = epochs.centres[:count, :count]
-    # f_n - f_i as a sum of steps, taken from n downwards so that nothing is subtracted.
-    steps = np.where(triangle(count, strict=True), epochs.step[:count, None], 0.0)
-    rates = steps[::-1].cumsum(axis=0)[::-1] / epochs.fitness[:count]
-    rates[:, 0] = 0
-    rates[rates < 0] = np.nan  # above q = 1/2 a lower epoch can be the fitter one
-    # A triangular matrix needs no pivoting, so this is back substitution.
-    return _Modes(centres, np.asarray(np.linalg.inv(centres), dtype=float), rates)
+def _modes(N: int, K: int, q: Rates) -> list[_Modes]:
+    epochs, found = epoch_centres(N, K, q), []
+    top, step, fitness = np.atleast_2d(epochs.top_fraction, epochs.step, epochs.fitness)
+    counts = np.logical_and.accumulate(top >= LEAST_TOP_FRACTION, axis=1).sum(axis=1)
+    for count in set(counts.tolist()):
+        rows = np.flatnonzero(counts == count)
+        centres = epochs.centres.reshape(-1, N + 1, N + 1)[rows, :count, :count]
+        # f_n - f_i as a sum of steps, taken from n downwards so that nothing is subtracted.
+        steps = np.where(triangle(count, strict=True), step[rows, :count, None], 0.0)
+        rates = steps[:, ::-1].cumsum(axis=1)[:, ::-1] / fitness[rows, None, :count]
+        rates[:, :, 0] = 0
+        rates[rates < 0] = np.nan  # above q = 1/2 a lower epoch can be the fitter one
+        # A triangular matrix needs no pivoting, so this is back substitution.
+        inverse = np.asarray(np.linalg.inv(centres), dtype=float)
+        found.append(_Modes(rows, fitness[rows, :count], centres, inverse, rates))
+    return found
 
 
 @lru_cache(maxsize=256, typed=True)
 @np.errstate(all="ignore")
-def _restoring_rate(N: int, K: int, q: float) -> Floats:
-    modes = _modes(N, K, q)
-    lower = triangle(len(modes.centres), strict=True) > 0
-    # W R = 1 gives Σ_{k<n} W_ik P_k^n = -W_in p_n.
-    mean = modes.inverse * modes.centres.diagonal()
-    noise = modes.inverse**2 @ (modes.centres * lower) - mean**2
-    rate = np.full(N + 1, np.nan)
-    rate[: len(noise)] = noise.sum(0, where=lower) / (noise / modes.rates).sum(0, where=lower)
-    return read_only(rate)
+def _restoring_rate(N: int, K: int, q: Rates) -> Floats:
+    rate = np.full((np.size(q), N + 1), np.nan)
+    for modes in _modes(N, K, q):
+        lower = triangle(count := modes.centres.shape[-1], strict=True) > 0
+        # W R = 1 gives Σ_{k<n} W_ik P_k^n = -W_in p_n.
+        mean = modes.inverse * np.linalg.diagonal(modes.centres)[:, None]
+        noise = modes.inverse**2 @ (modes.centres * lower) - mean**2
+        variance = (noise / modes.rates).sum(1, where=lower)
+        rate[modes.rows, :count] = noise.sum(1, where=lower) / variance
+    return read_only(rate.reshape(*np.shape(q), N + 1))
 
 
-@lru_cache(maxsize=256, typed=True)
+@lru_cache(maxsize=16, typed=True)
 @np.errstate(all="ignore")
-def _scaled_linear_variance(N: int, K: int, q: float) -> Floats:
-    epochs, modes = epoch_centres(N, K, q), _modes(N, K, q)
-    count = len(modes.centres)
-    noise = modes.inverse**2 @ modes.centres
-    excited = noise >= 1e-40 * (noise * (modes.rates > 0)).max(axis=0) + UNDERFLOW
-    variance = np.full(N + 1, np.nan)
-    for first in range(1, count, EPOCHS_AT_ONCE):
-        n = slice(first, min(first + EPOCHS_AT_ONCE, count))
-        # Leaving out the modes that noise never reaches saves a power of N.
-        i = slice(int(excited[:, n].argmax(axis=0).min()), n.stop)
-        rates = modes.rates[i, n].T[:, None, :]
-        response = (_cauchy_factor(rates) * rates) @ modes.inverse[i, i]
-        total = (response**2 * modes.centres[i, n].T[:, None, :]).sum(axis=(1, 2))
-        variance[n] = total * epochs.fitness[n] ** 2
-    return read_only(np.where(epochs.top_fraction >= FADED_TOP_FRACTION, variance, np.nan))
+def _scaled_linear_variance(N: int, K: int, q: Rates) -> Floats:
+    variance = np.full((np.size(q), N + 1), np.nan)
+    for modes in _modes(N, K, q):
+        count, noise = modes.centres.shape[-1], modes.inverse**2 @ modes.centres
+        strongest = (noise * (modes.rates > 0)).max(axis=1, keepdims=True)
+        excited = noise >= 1e-40 * strongest + UNDERFLOW
+        for first in range(1, count, EPOCHS_AT_ONCE):
+            n = slice(first, min(first + EPOCHS_AT_ONCE, count))
+            # Leaving out the modes that noise never reaches saves a power of N.
+            lowest = excited[:, :, n].argmax(axis=1).min(axis=1)
+            for start in set(lowest.tolist()):
+                rows, i = lowest == start, slice(start, n.stop)
+                rates = modes.rates[rows, i, n].mT[:, :, None, :]
+                response = (_cauchy_factor(rates) * rates) @ modes.inverse[rows, None, i, i]
+                total = np.vecdot((response**2).sum(axis=2), modes.centres[rows, i, n].mT)
+                variance[modes.rows[rows], n] = total * modes.fitness[rows, n] ** 2
+    top = epoch_centres(N, K, q).top_fraction
+    return read_only(np.where(top >= FADED_TOP_FRACTION, variance.reshape(top.shape), np.nan))
 
 
 def _cauchy_factor(rates: Floats) -> Floats:
@@ -122,5 +146,5 @@ def _cauchy_factor(rates: Floats) -> Floats:
     decay = pivots + rates * (1 - pivots)
     decay[decay == 0] = 1  # two modes beyond the epoch, which carry no weight
     factor = np.sqrt(pivots * (2 - pivots)) / decay
-    factor[:, 1:] *= ((pivots - rates) / decay)[:, :-1].cumprod(axis=1)
+    factor[..., 1:, :] *= ((pivots - rates) / decay)[..., :-1, :].cumprod(axis=-2)
     return np.asarray(factor)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from .centres import epoch_centres
-from .parameters import Floats, check_epoch, population_sizes
+from .parameters import Floats, Rates, check_epoch, population_sizes
 
 
-def advantage(N: int, K: int, q: float) -> Floats:
+def advantage(N: int, K: int, q: Rates) -> Floats:
     """Return the next epoch's advantage γ_n = (f_{n+1} - f_n) / f_n (6.29).
 
     It is NaN at n = 0 and N, and where n + 1 is no fitter.
@@ -22,7 +22,7 @@ def advantage(N: int, K: int, q: float) -> Floats:
 
 
 @np.errstate(all="ignore")
-def innovation_duration(N: int, K: int, q: float, M: ArrayLike) -> Floats:
+def innovation_duration(N: int, K: int, q: Rates, M: ArrayLike) -> Floats:
     """Return the time t_n until the next epoch's share α is 1 - 1/M, over (*M.shape, n).
 
     It is ((2 + γ_n)/γ_n) log(M - 1) (6.31).

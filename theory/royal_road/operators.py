@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .parameters import Floats, check_count, check_probability, read_only
+from .parameters import Floats, Rates, check_count, check_probability, each_rate, read_only
 
 
 def log_survival_probability(K: int, q: float) -> float:
@@ -45,19 +45,30 @@ def alignment_upper_bound(K: int, q: float) -> float:
     return q * math.exp(log_survival_probability(K - 1, q)) if K > 1 else q
 
 
-def mutation_matrix(N: int, K: int, q: float, *, A: float | None = None) -> Floats:
+def mutation_matrix(N: int, K: int, q: Rates, *, A: float | None = None) -> Floats:
     """Return the chances Mut[i, j] that mutation takes fitness j to i (5.7), read-only.
 
     Column j is Binomial(j, 1 - D) convolved with Binomial(N - j, A). ``A`` replaces (5.3).
     """
     check_count("N", N)
-    if A is None:
-        A = alignment_probability(K, q)
-    check_probability("A", A)
-    return _mutation_matrix(N, log_survival_probability(K, q), A)
+    return _mutation_matrices(N, block_chances(K, q, A)).reshape(*np.shape(q), N + 1, N + 1)
 
 
-def generation_matrix(N: int, K: int, q: float, *, A: float | None = None) -> Floats:
+def block_chances(K: int, q: Rates, A: float | None) -> tuple[tuple[float, float, float], ...]:
+    """Return 1 - D, D and A for each rate. An ``A`` that is given replaces (5.3)."""
+    if A is not None:
+        check_probability("A", A)
+    return tuple(
+        (
+            math.exp(log_survival_probability(K, rate)),
+            destruction_probability(K, rate),
+            alignment_probability(K, rate) if A is None else A,
+        )
+        for rate in each_rate(q)
+    )
+
+
+def generation_matrix(N: int, K: int, q: Rates, *, A: float | None = None) -> Floats:
     """Return the linearised generation operator G̃[i, j] = j Mut[i, j] (5.16)."""
     return mutation_matrix(N, K, q, A=A) * np.arange(N + 1)
 
@@ -109,18 +120,22 @@ def _one_unaligned_state(K: int) -> float:
 
 
 @lru_cache(maxsize=4)
-def _mutation_matrix(N: int, log_survival: float, A: float) -> Floats:
-    kept = _binomial_table(N, math.exp(log_survival), abs(math.expm1(log_survival)))
-    gained = _binomial_table(N, A, 1 - A)
-    columns = [np.convolve(kept[j, : j + 1], gained[N - j, : N - j + 1]) for j in range(N + 1)]
-    return read_only(np.array(columns).T)
+def _mutation_matrices(N: int, chances: tuple[tuple[float, float, float], ...]) -> Floats:
+    survives, breaks, aligns = np.array(chances).T
+    tables = _binomial_tables(N, np.array([survives, aligns]), np.array([breaks, 1 - aligns]))
+    columns = [
+        [np.convolve(kept[j, : j + 1], gained[N - j, : N - j + 1]) for j in range(N + 1)]
+        for kept, gained in zip(*tables, strict=True)
+    ]
+    return read_only(np.array(columns).mT)
 
 
-def _binomial_table(N: int, success: float, failure: float) -> Floats:
+def _binomial_tables(N: int, success: Floats, failure: Floats) -> Floats:
     """Row n is Binomial(n, success), by Pascal's rule, which neither subtracts nor overflows."""
-    table = np.zeros((N + 1, N + 1))
-    row, step = np.ones(1), np.array([success, failure])
-    for n in range(N + 1):
-        table[n, : n + 1] = row
-        row = np.correlate(row, step, "full")
-    return table
+    tables = np.zeros((*success.shape, N + 1, N + 1))
+    tables[..., 0, 0] = 1
+    success, failure = success[..., None], failure[..., None]
+    for n in range(1, N + 1):
+        tables[..., n, :n] = failure * tables[..., n - 1, :n]
+        tables[..., n, 1 : n + 1] += success * tables[..., n - 1, :n]
+    return tables

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+Rates = float | tuple[float, ...]
+"""One mutation rate, or several. Unlike an array, a tuple can be the key of a cache."""
 
 
 def check_count(name: str, value: int, *, least: int = 1) -> None:
@@ -18,6 +20,14 @@ def check_probability(name: str, value: float) -> None:
     """Refuse a value outside 0 to 1."""
     if not 0 <= value <= 1:
         raise ValueError(f"{name} is {value!r}, but it is a probability, from 0 to 1.")
+
+
+def each_rate(q: Rates) -> tuple[float, ...]:
+    """Check one or several mutation rates, and return them as a tuple."""
+    rates = q if isinstance(q, tuple) else (q,)
+    for rate in rates:
+        check_probability("q", rate)
+    return rates
 
 
 def population_sizes(M: ArrayLike) -> Floats:
@@ -41,11 +51,11 @@ def check_epoch(n: int, N: int) -> None:
         raise ValueError(f"the epoch is {n}, but with N = {N} blocks epochs run from 0 to {N}.")
 
 
-def epoch_numbers(N: int, K: int, q: float) -> Floats:
+def epoch_numbers(N: int, K: int, q: Rates) -> Floats:
     """Check the parameters, and return n = 0..N as floats."""
     check_count("N", N)
     check_count("K", K)
-    check_probability("q", q)
+    each_rate(q)
     return np.arange(N + 1.0)
 
 

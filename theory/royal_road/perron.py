@@ -28,44 +28,48 @@ NEGLIGIBLE = 1e-40
 def principal_vectors(generation: Floats, K: int) -> Floats:
     """Return the principal eigenvectors, each summing to 1, and NaN where none was found.
 
-    Column n - 1 is the one on classes 1..n.
+    Column n - 1 is the one on classes 1..n. Any leading axes run over several operators.
     """
-    matrix = generation[1:, 1:]
-    N = len(matrix)
+    matrix = generation[..., 1:, 1:]
+    N = matrix.shape[-1]
     small = min(N, SQUARED_BLOCKS)
-    vectors = np.zeros((N, N))
-    vectors[:small, :small] = _by_squaring(matrix[:small, :small], triangle(small).T).T
+    vectors = np.zeros(matrix.shape)
+    vectors[..., :small, :small] = _by_squaring(matrix[..., :small, :small], triangle(small).T).mT
     if small < N:
-        _continue_by_inverse_iteration(matrix, K, vectors)
+        for index in np.ndindex(matrix.shape[:-2]):
+            _continue_by_inverse_iteration(matrix[index], K, vectors[index])
         for _ in range(4):
             image = matrix @ vectors * triangle(N)
-            total = image.sum(axis=0)
+            total = image.sum(axis=-2, keepdims=True)
             np.divide(image, total, out=vectors, where=total > UNDERFLOW)
     return vectors
 
 
 def _by_squaring(matrix: Floats, inside: Floats) -> Floats:
     """One eigenvector for each row of ``inside``, whose ones mark a block. All go at once."""
-    power = matrix * (inside[:, :, None] * inside[:, None, :])
-    entries = power.reshape(len(inside), -1)
-    largest = entries.max(axis=1)
+    power = np.multiply(matrix[..., None, :, :], inside[:, :, None] * inside[:, None, :], order="C")
+    entries = power.reshape(*power.shape[:-2], -1)
+    largest = entries.max(axis=-1)
     vanishes = largest < UNDERFLOW
-    entries /= largest[:, None]
+    entries /= largest[..., None]
     if vanishes.any():  # in a block of zeros every vector is an eigenvector
-        power[vanishes] = np.eye(len(matrix)) * inside[vanishes, :, None]
+        power[vanishes] = np.eye(power.shape[-1]) * inside[vanishes.nonzero()[-1], :, None]
+    found, settled = np.full(power.shape[:-1], np.nan), np.zeros(vanishes.shape, bool)
     for squarings in range(2, 65, 2):
         # The fourth power of this sum still fits a float, and small entries have room below it.
-        entries *= 1e70 / entries.sum(axis=1, keepdims=True)
+        entries *= 1e70 / entries.sum(axis=-1, keepdims=True)
         square = power @ power
         np.matmul(square, square, out=power)
         if squarings >= 12:
-            vectors = power.sum(axis=2)
-            vectors /= vectors.sum(axis=1, keepdims=True)
-            image = vectors @ matrix.T * inside
-            settled = vanishes | _agree(image / image.sum(axis=1, keepdims=True), vectors)
-            if settled.all():
+            vectors = power.sum(axis=-1)
+            vectors /= vectors.sum(axis=-1, keepdims=True)
+            image = vectors @ matrix.mT * inside
+            agrees = vanishes | _agree(image / image.sum(axis=-1, keepdims=True), vectors)
+            # Each keeps its first answer, which so does not depend on the other operators.
+            found[agrees & ~settled] = vectors[agrees & ~settled]
+            if (settled := settled | agrees).all():
                 break
-    return np.where(settled[:, None], vectors, np.nan)
+    return found
 
 
 def _agree(new: Floats, old: Floats) -> NDArray[np.bool_]:

@@ -1,25 +1,22 @@
 """Eigenvalues and fixed points of the generation operator, and their stability (5.21 to 6.22)."""
 
-import math
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .operators import (
-    alignment_probability,
     alignment_upper_bound,
-    destruction_probability,
+    block_chances,
     generation_matrix,
     generation_operator,
-    log_survival_probability,
     random_shares,
 )
-from .parameters import Floats, check_count, check_epoch, check_probability, read_only
+from .parameters import Floats, Rates, check_count, check_epoch, read_only
 
 
 @lru_cache(maxsize=256, typed=True)
-def eigenvalues(N: int, K: int, q: float, *, A: float | None = None) -> Floats:
+def eigenvalues(N: int, K: int, q: Rates, *, A: float | None = None) -> Floats:
     """Return g_0 = 0 and then the other eigenvalues of G̃ in ascending order (5.21), read-only.
 
     In the eigenbasis of mutation (Krawtchouk polynomials, eigenvalues ρ^k with ρ = 1 - A - D)
@@ -28,25 +25,24 @@ def eigenvalues(N: int, K: int, q: float, *, A: float | None = None) -> Floats:
     Above q = 1/2, ρ is negative and so are some of the eigenvalues.
     """
     check_count("N", N)
-    if A is None:
-        A = alignment_probability(K, q)
-    check_probability("A", A)
-    D = destruction_probability(K, q)
-    memory = math.exp(log_survival_probability(K, q)) - A
-    aligned, unaligned = (A / (A + D), D / (A + D)) if A + D else (0.0, 1.0)
-    k = np.arange(N + 1)
-    factor = np.diag(np.sqrt(aligned * (N - k))) + np.diag(np.sqrt(unaligned * k[1:]), 1)
-    if memory >= 0:
-        singular = np.linalg.svd(factor * memory ** (k / 2), compute_uv=False)
-        values = singular[-2::-1] ** 2
-    else:
+    survives, breaks, aligns = np.array(block_chances(K, q, A)).T[:, :, None]
+    memory, changes, k = survives - aligns, aligns + breaks, np.arange(N + 1)
+    aligned = aligns / np.where(changes > 0, changes, 1)
+    unaligned = np.divide(breaks, changes, out=np.ones_like(breaks), where=changes > 0)
+    factors = np.zeros((len(memory), N + 1, N + 1))
+    factors[:, k, k] = np.sqrt(aligned * (N - k))
+    factors[:, k[:-1], k[1:]] = np.sqrt(unaligned * k[1:])
+    graded = factors * (np.abs(memory) ** (k / 2))[:, None]
+    values = np.linalg.svd(graded, compute_uv=False)[:, ::-1] ** 2
+    values[:, 0] = 0
+    for row in np.flatnonzero(memory < 0):
         from scipy.linalg import eigvalsh_tridiagonal
 
-        graded = (factor[:N] * memory**k) @ factor[:N].T
-        values = eigvalsh_tridiagonal(
-            graded.diagonal(), graded.diagonal(1), tol=1e-300, lapack_driver="stebz"
+        square = (factors[row, :N] * memory[row] ** k) @ factors[row, :N].T
+        values[row, 1:] = eigvalsh_tridiagonal(
+            square.diagonal(), square.diagonal(1), tol=1e-300, lapack_driver="stebz"
         )
-    return read_only(np.append(0.0, values))
+    return read_only(values.reshape(*np.shape(q), N + 1))
 
 
 def level_bounds(N: int, K: int, q: float) -> tuple[Floats, Floats]:

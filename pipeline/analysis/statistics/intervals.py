@@ -25,9 +25,13 @@ class Estimate(NamedTuple):
         """Return the three arrays under the names that a summary gives them."""
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
-    def scaled(self, factor: float) -> "Estimate":
+    def scaled(self, factor: Floats | float) -> "Estimate":
         """Return this estimate in other units."""
         return Estimate(*(part * factor for part in self))
+
+    def reshaped(self, shape: tuple[int, ...]) -> "Estimate":
+        """Return this estimate with its arrays in another shape."""
+        return Estimate(*(part.reshape(shape) for part in self))
 
     def otherwise(self, other: "Estimate", *, where: ArrayLike) -> "Estimate":
         """Return this estimate, but ``other`` where that holds."""

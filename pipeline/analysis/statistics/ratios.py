@@ -1,6 +1,7 @@
 """Estimate ratios of totals over runs. Errors come from the scatter between runs alone."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,28 +25,28 @@ FEW_SUCCESSES = 10
 
 
 class Totals:
-    """Sums, and sums of products, of quantities over (run, group). The first one is a weight."""
+    """Sums, and sums of products, of quantities over (run, *groups). The first is a weight."""
 
-    def __init__(self, quantities: int, groups: int) -> None:
-        self.sums = np.zeros((quantities, groups))
+    def __init__(self, quantities: int, *groups: int) -> None:
+        self.sums = np.zeros((quantities, *groups))
         self.runs = np.zeros(groups)
         """How many have any weight."""
-        self._products = np.zeros((quantities, quantities, groups))
+        self._products = np.zeros((quantities, quantities, *groups))
 
     def add(self, *quantities: Floats) -> None:
         """Add more runs of each quantity."""
         self.runs += np.count_nonzero(quantities[0], axis=0)
         for i, values in enumerate(quantities):
-            self.sums[i] += np.einsum("rg->g", values)
+            self.sums[i] += np.einsum("r...->...", values)
             for j in range(i + 1):
-                self._products[i, j] += np.einsum("rg,rg->g", values, quantities[j])
+                self._products[i, j] += np.einsum("r...,r...->...", values, quantities[j])
                 self._products[j, i] = self._products[i, j]
 
     @np.errstate(all="ignore")
     def scatter(self, coefficients: Sequence[ArrayLike]) -> Floats:
         """Return the variance of the total of a linear combination that sums to zero."""
-        c = np.array(np.broadcast_arrays(*coefficients))
-        squares = np.maximum(np.einsum("ig,ijg,jg->g", c, self._products, c), 0)
+        pairs = product(enumerate(coefficients), repeat=2)
+        squares = np.maximum(sum(self._products[i, j] * a * b for (i, a), (j, b) in pairs), 0)
         return np.where(self.runs > 1, squares * self.runs / (self.runs - 1), np.nan)
 
     @property
@@ -79,8 +80,8 @@ class Totals:
 class EventTimes(Totals):
     """The mean time to an event, as exposure / events. `add` takes exposure, then events."""
 
-    def __init__(self, groups: int) -> None:
-        super().__init__(2, groups)
+    def __init__(self, *groups: int) -> None:
+        super().__init__(2, *groups)
 
     @np.errstate(all="ignore")
     def recurring(self, least_dispersion: float = 0) -> Estimate:
@@ -116,15 +117,15 @@ class EventTimes(Totals):
 class PooledMoments:
     """The mean and variance of a time series, pooled over runs that each give their own."""
 
-    def __init__(self, groups: int) -> None:
-        self.totals = Totals(3, groups)
+    def __init__(self, *groups: int) -> None:
+        self.totals = Totals(3, *groups)
         # Sums are of distances from the first mean seen, which keeps tiny variances exact.
         self._origin = np.full(groups, np.nan)
 
     def add(self, length: Floats, mean: Floats, variance: Floats) -> None:
-        """Add runs, over (run, group). Where ``length`` is 0 the other two are ignored."""
+        """Add runs, over (run, *groups). Where ``length`` is 0 the other two are ignored."""
         seen = length > 0
-        first = mean[seen.argmax(axis=0), np.arange(mean.shape[1])]
+        first = np.take_along_axis(mean, seen.argmax(axis=0, keepdims=True), 0)[0]
         self._origin = np.where(np.isnan(self._origin) & seen.any(axis=0), first, self._origin)
         distance = np.where(seen, mean - self._origin, 0)
         square = np.where(seen, variance, 0) + distance**2

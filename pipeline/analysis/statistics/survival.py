@@ -22,8 +22,9 @@ class TimeCounts:
 
     def add(self, times: Floats, censored: NDArray[np.bool_]) -> None:
         """Add waits, over (run, group). A censored time was exceeded. 0 and NaN are skipped."""
-        keys = 2 * times + censored + np.arange(self._groups) * float(_GROUP)
-        self._pending.append(keys[times > 0].astype(np.int64))
+        seen = times > 0
+        keys = (2 * times + censored)[seen].astype(np.int64)
+        self._pending.append(keys + _GROUP * seen.nonzero()[1])
         if sum(map(len, self._pending)) > max(len(self._keys), _FEWEST_TO_MERGE):
             self._merge()
 
@@ -101,7 +102,7 @@ class KaplanMeier:
         tail = np.where(self.unseen > 0, self.unseen * late_time, 0)
 
         strips = self._survival[:, :-1] * np.diff(self.times, axis=1)
-        area = np.where(self._any, strips.sum(axis=1), np.nan)
+        area = np.where(self._any, _total(strips), np.nan)
         # A curve can also reach 0 by luck, when one late event stands for many censored waits.
         weights = self._survival[:, :-1] / np.maximum(self._at_risk[:, 1:], 1)
         borrowed = (weights * (self.ended[:, 1:] > 0)).max(axis=1, initial=0) - 1 / self._at_risk[
@@ -113,7 +114,7 @@ class KaplanMeier:
         value = area + tail
 
         beyond = value[:, None] - np.cumsum(strips, axis=1)
-        variance = (beyond**2 * self._greenwood[:, 1:]).sum(axis=1)
+        variance = _total(beyond**2 * self._greenwood[:, 1:])
         variance += tail**2 / np.maximum(late_events, 1)
         events = self.ended.sum(axis=1)
         error, share = np.sqrt(variance * events / (events - 1)), missable(self._at_risk[:, 0])
@@ -160,6 +161,12 @@ class KaplanMeier:
     def _rows(self, times: Floats) -> NDArray[np.intp]:
         """Return the last row of each group that is no later than each time."""
         groups = np.arange(len(self.times))[:, None]
-        apart = groups * float(_GROUP)
-        rows = np.searchsorted((self.times + apart).ravel(), times + apart, side="right") - 1
-        return np.asarray(rows - groups * self.times.shape[1])
+        known, wanted = (each.astype(np.int64) + groups * _GROUP for each in (self.times, times))
+        rows = np.searchsorted(known.ravel(), wanted, side="right") - 1
+        last = np.count_nonzero(self.ended + self.censored, axis=1, keepdims=True)  # then padding
+        return np.asarray(np.minimum(rows - groups * self.times.shape[1], last))
+
+
+def _total(values: Floats) -> Floats:
+    """Sum each group in order, so that the zeros that pad it to the others change no digit."""
+    return np.asarray(values.cumsum(axis=1)[:, -1:].sum(axis=1))

@@ -146,7 +146,7 @@ def _by_splitting(sweep: Sweep, rtol: float, workers: Any) -> xr.Dataset:
     points = [sweep.point(row | {"q": CANDIDATES[0]}) for row in question.rows]
     each = [model.predictions(point) for point in points]
     epochs = np.arange(len(points)), [point["start_epoch"] for point in points]
-    predicted = [part[epochs] for part in type(each[0]).thresholds(each, model.horizon, {})]
+    predicted = [part[epochs] for part in type(each[0]).thresholds(each, model.horizon)]
     results = [
         RareThreshold(sweep, row, rtol, workers).find(guess)
         for row, guess in zip(

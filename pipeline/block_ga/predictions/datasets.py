@@ -2,59 +2,24 @@
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from ....sim.block_ga.setting import Setting
 from ....theory import refined
-from ....theory.royal_road import fluctuations
-from ....theory.royal_road.centres import epoch_centres
-from ....theory.royal_road.destabilization import log10_destabilization_time
-from ....theory.royal_road.durations import epoch_duration
 from ....theory.royal_road.dynamics import trajectory
-from ....theory.royal_road.innovations import innovation_duration
-from ....theory.royal_road.parameters import Floats
-from ....theory.royal_road.spectrum import eigenvalues
 from ...axes import Axis
 from ...coordinates import selectable
 from ...epochs.recorded import CLASSES, DIMENSIONS, FITNESS
 from ...errors import InputError
 from ...store.layout import GENERATION
-from .grid import TheoryGrid, refined_options
-
-PREDICTED = {
-    "eigenvalues": ("eigenvalue g_n of the generation operator (5.21)", "blocks"),
-    "epoch_fitness": ("mean fitness f_n at the epoch centre (6.14)", "blocks"),
-    "top_fraction": ("share p_n of the top class at the epoch centre (6.5)", "1"),
-    "fitness_variance": ("variance of mean fitness, to first order in q (6.48)", "blocks^2"),
-    "fitness_variance_linear": ("variance of mean fitness, for small noise", "blocks^2"),
-    "restoring_rate": ("restoring rate of the top class (6.55)", "1/generation"),
-    "log10_destabilization_time": ("log10 of the mean time to loss (6.57)", "log10(generations)"),
-    "epoch_duration": ("mean wait for the next innovation (7.11)", "generations"),
-    "innovation_duration": ("time to climb to the next epoch (6.31)", "generations"),
-}
-"""The long name and units of each predicted variable."""
-
-WITH_CROSSOVER = ("epoch_fitness", "eigenvalues")
-"""The paper's variables that it applies to the GA with one-point crossover too: its levels."""
-
-REFINED = {
-    "refined_level": ("time average of mean fitness, by the refined theory", FITNESS),
-    "refined_epoch_duration": ("mean first visit, by the refined theory", "generations"),
-    "refined_log10_destabilization_time": (
-        "log10 of the mean time to loss, by the refined theory",
-        "log10(generations)",
-    ),
-}
-"""The same for the refined theory, and for the flags that say where each of its values holds."""
-REFINED |= {f"{name}_holds": (f"whether {name} is in its tested range", "1") for name in REFINED}
+from .grid import TheoryGrid, algorithm_of, refined_options
+from .variables import PREDICTED, REFINED, WITH_CROSSOVER, paper_variables, refined_variables
 
 _TRAJECTORY = {
     "mean_fitness": ("mean fitness of an infinite population (5.31)", FITNESS),
@@ -64,39 +29,6 @@ _COORDINATES = {d.name: d.attrs | {"units": "blocks"} for d in DIMENSIONS if d.u
 _COORDINATES[GENERATION.name] = GENERATION.attrs
 _GENERATIONS = Axis("generations", "last generation", int, 0, 10**18)
 MAX_RESULT_BYTES = 4e9
-
-
-def predict_point(N: int, K: int, q: float, M: ArrayLike) -> dict[str, Floats]:
-    """Return each variable of ``PREDICTED`` over the epochs 0..N.
-
-    An array of M adds its shape in front. A time that never ends, as at q = 0, is NaN.
-    """
-    epochs = epoch_centres(N, K, q)
-    values = {
-        "eigenvalues": eigenvalues(N, K, q),
-        "epoch_fitness": epochs.fitness,
-        "top_fraction": epochs.top_fraction,
-        "fitness_variance": fluctuations.fitness_variance(N, K, q, M),
-        "fitness_variance_linear": fluctuations.fitness_variance_linear(N, K, q, M),
-        "restoring_rate": fluctuations.restoring_rate(N, K, q, M),
-        "log10_destabilization_time": log10_destabilization_time(N, K, q, M),
-        "epoch_duration": epoch_duration(N, K, q, M),
-        "innovation_duration": innovation_duration(N, K, q, M),
-    }
-    undefined = np.full((*np.shape(M), N + 1), np.nan)
-    return {name: np.where(np.isinf(value), undefined, value) for name, value in values.items()}
-
-
-def refined_point(setting: Setting) -> dict[str, NDArray[Any]]:
-    """Return each variable of ``REFINED`` over the epochs 0..N: numbers, NaN or boolean flags."""
-    point, options = (setting.N, setting.K, setting.q, setting.M), refined_options(setting)
-    values = (
-        refined.level(*point, **options),
-        refined.durations(*point, **options).mean.copy(),
-        refined.log10_loss_time(*point, **options),
-        *refined.holds(*point, **options),
-    )
-    return dict(zip(REFINED, values, strict=True))
 
 
 class _RefinedArray(BackendArray):
@@ -122,12 +54,21 @@ class _RefinedArray(BackendArray):
         )
         beyond_N = False if self.dtype == bool else np.nan
         rows = np.full((math.prod(map(np.size, wanted)), self.shape[-1]), beyond_N)
-        for row, index in zip(rows, product(*map(np.ravel, wanted)), strict=True):
-            if index not in self.points:
-                self.points[index] = refined_point(self.grid.setting(index))
+        indices = list(product(*map(np.ravel, wanted)))
+        self._compute([index for index in indices if index not in self.points])
+        for row, index in zip(rows, indices, strict=True):
             values = self.points[index][self.name]
             row[: len(values)] = values
         return rows[:, epochs].reshape([len(part) for part in (*wanted, epochs) if part.ndim])
+
+    def _compute(self, indices: list[tuple[int, ...]]) -> None:
+        settings = list(map(self.grid.setting, indices))
+        gas = list(map(algorithm_of, settings))
+        for rows in refined.batches(gas):
+            sizes = [settings[row].M for row in rows]
+            found = refined_variables(refined.predict([gas[row] for row in rows], sizes))
+            for place, row in enumerate(rows):
+                self.points[indices[row]] = {name: part[place] for name, part in found.items()}
 
 
 def _when_read(array: BackendArray) -> Any:
@@ -171,13 +112,15 @@ def predict(**parameters: Any) -> xr.Dataset:
     shape = (*grid.shape, grid.epochs)
     _check_size(len(PREDICTED | REFINED) * math.prod(shape), "fewer values of N, K, q or M")
     arrays = {name: np.full(shape, np.nan) for name in PREDICTED}
-    sizes, size_axis = np.array(grid.values["M"], dtype=float), list(grid.values).index("M")
-    for_all_sizes = lru_cache(maxsize=1)(lambda N, K, q: predict_point(N, K, q, sizes))
-    for index in np.ndindex(grid.shape):
-        if (setting := grid.setting(index)).is_plain:
-            paper = for_all_sizes(setting.N, setting.K, setting.q)
-            for name in WITH_CROSSOVER if setting.crossover else PREDICTED:
-                arrays[name][index][: setting.N + 1] = paper[name][index[size_axis]]
+    alike: dict[tuple[int, int, bool], list[tuple[int, float, int]]] = {}
+    for cell, ga in enumerate(map(grid.setting, np.ndindex(grid.shape))):
+        if ga.is_plain:
+            alike.setdefault((ga.N, ga.K, ga.crossover > 0), []).append((cell, ga.q, ga.M))
+    for (N, K, is_crossed), members in alike.items():
+        cells, q, M = zip(*members, strict=True)
+        paper = paper_variables(N, K, q, M)
+        for name in WITH_CROSSOVER if is_crossed else PREDICTED:
+            arrays[name].reshape(-1, shape[-1])[cells, : N + 1] = paper[name]
     points: dict[tuple[int, ...], dict[str, NDArray[Any]]] = {}
     lazy = {name: _when_read(_RefinedArray(name, grid, points)) for name in REFINED}
     dims = (*grid.values, "epoch")

@@ -23,13 +23,18 @@ def refined_options(setting: Setting) -> dict[str, Any]:
     return options
 
 
+def algorithm_of(setting: Setting) -> Algorithm:
+    """Return a GA as the refined theory describes it."""
+    return Algorithm(setting.N, setting.K, setting.q, **refined_options(setting))
+
+
 def obstacle(setting: Setting) -> str:
     """Return the words for what the refined theory does not cover in a GA, or else ""."""
     if setting.elite:
         return "an elite"
     if setting.back_rate != setting.q:
         return "a q_back other than q"
-    return Algorithm(setting.N, setting.K, setting.q, **refined_options(setting)).obstacle
+    return algorithm_of(setting).obstacle
 
 
 class TheoryGrid:

@@ -50,7 +50,7 @@ def theory_table(N: object, K: object, q: object, M: object, crossover: object =
     """Return a table with a row for each epoch, and the paper's and refined values side by side."""
     grid = TheoryGrid({"N": N, "K": K, "q": q, "M": M, "crossover": crossover})
     point = {name: value for name, (value,) in grid.values.items()}
-    expected = BlockPredictions(grid.setting((0,) * len(point)))
+    expected = BlockPredictions.values([BlockPredictions(grid.setting((0,) * len(point)))])
     paper, level, share = expected.theory, "{:.3f}".format, "{:.3g}".format
     refined_level, level_holds = expected.refined("level")
     duration, duration_holds = expected.refined("mean_duration")

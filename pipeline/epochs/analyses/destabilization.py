@@ -6,7 +6,7 @@ from ....sim.epochs.rule import MAX_DROP, drop_count
 from ...analysis.statistics.intervals import Estimate
 from ...analysis.statistics.ratios import EventTimes
 from ...model import Runs
-from ..predictions import Predictions
+from ..predictions import PredictedValues
 from ..recorded import CLASSES
 from .variables import (
     BY_EPOCH,
@@ -43,10 +43,10 @@ MOST_UNRECOVERED = 0.1
 class Destabilization:
     """The sums over runs from which the group ``destabilization`` is made."""
 
-    def __init__(self, epochs: int) -> None:
-        self._steady, self._pooled = EventTimes(epochs), EventTimes(epochs)
-        self._recoveries = Recoveries(epochs)
-        self._drops = np.zeros((epochs, drop_count(epochs - 1)))
+    def __init__(self, points: int, epochs: int) -> None:
+        self._steady, self._pooled = EventTimes(points, epochs), EventTimes(points, epochs)
+        self._recoveries = Recoveries(points, epochs)
+        self._drops = np.zeros((points, epochs, drop_count(epochs - 1)))
 
     def add(self, runs: Runs) -> None:
         """Add more runs to the sums."""
@@ -55,12 +55,12 @@ class Destabilization:
         self._recoveries.add(runs)
         self._drops += runs["drops"].sum(axis=0)
 
-    def result(self, predicted: Predictions) -> Values:
+    def result(self, predicted: PredictedValues) -> Values:
         """Return the values of `VARIABLES`."""
         time, (exposure, losses) = self._steady.recurring(), self._pooled.sums
         paper = predicted.paper("mean_time")
         refined, in_range = predicted.refined("mean_time")
-        epoch, drop = np.arange(len(losses)), self._drops.argmax(axis=1) + 1
+        epoch, drop = np.arange(losses.shape[1]), self._drops.argmax(axis=2) + 1
         # The last column of drops holds all larger falls too.
         is_known = (losses > 0) & ((drop < MAX_DROP) | (drop == epoch))
         return {
@@ -84,9 +84,9 @@ class Destabilization:
 class Recoveries:
     """The waits from a steady loss until the epoch, or a higher one, is entered again."""
 
-    def __init__(self, epochs: int) -> None:
-        self._ended, self._begun = EventTimes(epochs), EventTimes(epochs)
-        self._unrecovered, self._stopped = np.zeros(epochs), np.zeros(epochs, bool)
+    def __init__(self, *shape: int) -> None:
+        self._ended, self._begun = EventTimes(*shape), EventTimes(*shape)
+        self._unrecovered, self._stopped = np.zeros(shape), np.zeros(shape, bool)
 
     def add(self, runs: Runs) -> None:
         """Add more runs to the sums."""
@@ -94,7 +94,7 @@ class Recoveries:
         self._begun.add(runs["recovery_generations"], runs["steady_losses"])
         self._unrecovered += runs["unrecovered_generations"].sum(axis=0)
         waiting = runs["steady_losses"] > runs["recoveries"]
-        self._stopped |= (waiting & (runs["stopped"][:, None] > 0)).any(axis=0)
+        self._stopped |= (waiting & (runs["stopped"][..., None] > 0)).any(axis=0)
 
     def result(self) -> Values:
         """Return all the time spent waiting per recovery; or, as a lower bound, per wait.

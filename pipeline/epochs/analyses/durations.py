@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....sim.epochs.rule import Outcome
-from ...analysis.statistics.intervals import Estimate
+from ...analysis.statistics.intervals import Estimate, Floats
 from ...analysis.statistics.survival import KaplanMeier, TimeCounts
 from ...model import Runs
-from ..predictions import Predictions
+from ..predictions import PredictedValues
 from ..recorded import DURATION_BINS
 from .variables import (
     BY_DURATION,
@@ -51,50 +51,54 @@ LATE_SHORTER, LATE_LONGER = 0.1, 0.4
 class Durations:
     """The lengths of first visits. Stop rules act as a visit begins, so they cut none short."""
 
-    def __init__(self, epochs: int) -> None:
-        self._times = TimeCounts(epochs)
-        self._outcomes, self._highest = np.zeros((len(Outcome), epochs)), np.zeros(epochs)
-        self._waits, self._is_first = np.zeros(epochs), np.zeros(epochs, bool)
-        self._too_short = np.zeros(epochs)
+    def __init__(self, points: int, epochs: int) -> None:
+        self._shape, self._times = (points, epochs), TimeCounts(points * epochs)
+        self._outcomes = np.zeros((len(Outcome), points, epochs))
+        self._highest, self._too_short, self._waits = np.zeros((3, points, epochs))
+        self._is_first = np.zeros(self._shape, bool)
 
     def add(self, runs: Runs) -> None:
         """Add the first visits of more runs."""
-        outcome, epochs = runs["outcome"].astype(np.intp), len(self._highest)
-        self._times.add(runs["duration"], outcome == Outcome.CENSORED.value)
-        cells = (outcome * epochs + np.arange(epochs)).ravel()
-        self._outcomes += np.bincount(cells, minlength=self._outcomes.size).reshape(-1, epochs)
-        highest = epochs - 1 - (outcome != Outcome.NEVER_ENTERED.value)[:, ::-1].argmax(axis=1)
-        self._highest += np.bincount(highest, minlength=epochs)
-        self._too_short += np.bincount(highest, runs["stopped"] != 1, minlength=epochs)
+        outcome, (points, epochs) = runs["outcome"].astype(np.intp), self._shape
+        is_censored = outcome.reshape(len(outcome), -1) == Outcome.CENSORED.value
+        self._times.add(runs["duration"].reshape(is_censored.shape), is_censored)
+        cells = np.arange(points * epochs).reshape(self._shape)
+        _tally(self._outcomes, outcome * cells.size + cells)
+        highest = cells[:, -1] - (outcome != Outcome.NEVER_ENTERED.value)[..., ::-1].argmax(axis=2)
+        _tally(self._highest, highest)
+        _tally(self._too_short, highest[runs["stopped"] != 1])
         # Only generations without any fitter string count towards the level.
         self._waits += np.count_nonzero(runs["level_generations"] > 0, axis=0)
         self._is_first |= (runs["start"] == 0).any(axis=0)
 
     def _mean(self, curve: KaplanMeier) -> tuple[Estimate, NDArray[np.bool_]]:
         """Return the mean duration, and where it is only a lower bound."""
+        shape = self._shape
+        ended, censored = (v.sum(axis=1).reshape(shape) for v in (curve.ended, curve.censored))
         # A visit is brief if a fitter string is there already. Where few visits had to wait for
         # one, the next epoch shows how long such a wait can be. The last has none to wait for.
-        visits = (curve.ended + curve.censored).sum(axis=1)
-        has_few_waits = self._waits < np.minimum(FEW_WAITS, MOST_VISITS * visits)
-        has_few_waits[-1] = False
-        next_wait = np.append(curve.long_wait[1:-1], [np.nan, np.nan])[: len(visits)]
-        mean, is_bound = curve.mean(np.where(has_few_waits, next_wait, 0))
+        has_few_waits = self._waits < np.minimum(FEW_WAITS, MOST_VISITS * (ended + censored))
+        has_few_waits[:, -1] = False
+        next_wait = np.full(shape, np.nan)
+        next_wait[:, :-2] = curve.long_wait.reshape(shape)[:, 1:-1]
+        mean, is_bound = curve.mean(np.where(has_few_waits, next_wait, 0).ravel())
+        mean, is_bound = mean.reshaped(shape), is_bound.reshape(shape)
         is_bound |= has_few_waits & self._is_first & np.isnan(next_wait)
 
         # Visits that begin late in a run, or after its end, need not be like the others.
-        missing = np.cumsum(self._too_short) - self._too_short
-        late = (missing + curve.censored.sum(axis=1)) / (missing + visits)
+        missing = self._too_short.cumsum(axis=1) - self._too_short
+        late = (missing + censored) / (missing + ended + censored)
         low, high = mean.low * (1 - LATE_SHORTER * late), mean.high * (1 + LATE_LONGER * late)
         return Estimate(mean.value, low, np.where(is_bound, np.inf, high)).clipped(1), is_bound
 
-    def result(self, predicted: Predictions) -> Values:
+    def result(self, predicted: PredictedValues) -> Values:
         """Return the counts, means and curves of each epoch, beside their predictions."""
-        curve = self._times.curve()
+        curve, by_bin = self._times.curve(), (*self._shape, DURATION_BINS)
         mean, is_bound = self._mean(curve)
         widths = np.maximum(np.ceil(curve.longest / DURATION_BINS), 1)
         ends = widths[:, None] * np.arange(1.0, DURATION_BINS + 1)
-        ended, censored = curve.histograms(ends)
-        paper = predicted.paper("mean_duration")
+        (ended, censored), survival = curve.histograms(ends), curve.at(ends)
+        ends, paper = ends.reshape(by_bin), predicted.paper("mean_duration")
         refined, in_range = predicted.refined("mean_duration")
         return {
             "visits": self._outcomes.sum(axis=0) - self._outcomes[Outcome.NEVER_ENTERED],
@@ -102,10 +106,10 @@ class Durations:
             "losses": self._outcomes[Outcome.LOSS],
             "censored": self._outcomes[Outcome.CENSORED],
             "stopped": self._outcomes[Outcome.STOPPED],
-            "not_reached": np.cumsum(self._highest) - self._highest,
+            "not_reached": self._highest.cumsum(axis=1) - self._highest,
             **mean.named("mean_duration"),
             "is_lower_bound": np.where(np.isnan(mean.value), np.nan, is_bound),
-            "unseen": curve.unseen,
+            "unseen": curve.unseen.reshape(self._shape),
             **beside(
                 "mean_duration",
                 np.where(is_bound, np.nan, mean.value),
@@ -114,9 +118,14 @@ class Durations:
             ),
             "refined_mean_duration_in_range": in_range,
             "duration": ends,
-            "histogram": ended,
-            "censored_histogram": censored,
-            **curve.at(ends).named("survival"),
-            "paper_survival": np.exp(ends * np.log1p(-1 / paper[:, None])),
+            "histogram": ended.reshape(by_bin),
+            "censored_histogram": censored.reshape(by_bin),
+            **survival.reshaped(by_bin).named("survival"),
+            "paper_survival": np.exp(ends * np.log1p(-1 / paper[..., None])),
             "refined_survival": predicted.refined_survival(ends),
         }
+
+
+def _tally(counts: Floats, places: NDArray[np.intp]) -> None:
+    """Add 1 to the counts for each of these places in their flat order."""
+    counts += np.bincount(places.ravel(), minlength=counts.size).reshape(counts.shape)

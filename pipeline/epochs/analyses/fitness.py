@@ -6,7 +6,7 @@ from ....sim.epochs.histogram import bins_of
 from ...analysis.statistics.intervals import Floats
 from ...analysis.statistics.ratios import PooledMoments, Totals
 from ...model import Runs
-from ..predictions import Predictions
+from ..predictions import PredictedValues
 from ..recorded import FITNESS, SQUARED
 from .variables import (
     BY_BIN,
@@ -44,16 +44,19 @@ VARIABLES: list[Row] = [
 class Fitness:
     """Keeps the sums over runs from which the group ``fitness`` is made."""
 
-    def __init__(self, class_fitness: Floats, M: int) -> None:
-        self._class_fitness, N = class_fitness, len(class_fitness) - 1
-        self._bins = bins_of(class_fitness, M)
-        self._runs, self._histogram = 0, np.zeros(self._bins.count)
-        self._moments, self._climbs = PooledMoments(N + 1), Totals(2, N + 1)
+    def __init__(self, class_fitness: Floats, M: list[int]) -> None:
+        self._class_fitness, shape, sizes = class_fitness, class_fitness.shape, np.c_[M]
+        self._bins = list(map(bins_of, class_fitness, M))
+        self._edges = np.full((len(M), max(bins.count for bins in self._bins) + 1), np.nan)
+        for edges, bins in zip(self._edges, self._bins, strict=True):
+            edges[: bins.count + 1] = bins.edges
+        self._runs, self._histogram = 0, 0 * self._edges[:, 1:]
+        self._moments, self._climbs = PooledMoments(*shape), Totals(2, *shape)
         # A less fit mutant leaves a family of about 1/s members, which lasts as many generations.
-        steps = np.diff(class_fitness, prepend=class_fitness[0])
+        steps = np.diff(class_fitness, prepend=class_fitness[:, :1])
         with np.errstate(all="ignore"):
-            family = np.fmax(np.fmin(np.abs(class_fitness) / steps, M / 2), 1)
-        self._departure = steps * family / M * (M > 1), family
+            family = np.fmax(np.fmin(np.abs(class_fitness) / steps, sizes / 2), 1)
+        self._departure = steps * family / sizes * (sizes > 1), family
 
     def add(self, runs: Runs) -> None:
         """Add more runs to the sums."""
@@ -62,19 +65,19 @@ class Fitness:
         self._moments.add(runs["level_generations"], runs["level"], runs["variance"])
         self._climbs.add(runs["climbs"], runs["climb_generations"])
 
-    def result(self, predicted: Predictions) -> Values:
+    def result(self, predicted: PredictedValues) -> Values:
         """Return the values of `VARIABLES`."""
-        edges = self._bins.edges
+        edges, fitness = self._edges, self._class_fitness
         (level, variance), climb = self._moments.estimates(*self._departure), self._climbs.ratio()
         refined, in_range = predicted.refined("level")
         return {
             "histogram": self._histogram / self._runs,
-            "bin_centre": self._bins.centres,
-            "bin_width": self._bins.width,
+            "bin_centre": (edges[:, :-1] + edges[:, 1:]) / 2,
+            "bin_width": [bins.width for bins in self._bins],
             "paper_histogram": predicted.paper_histogram(edges),
             "refined_histogram": predicted.refined_histogram(edges),
-            "class_fitness": self._class_fitness,
-            **level.clipped(self._class_fitness[0], self._class_fitness).named("level"),
+            "class_fitness": fitness,
+            **level.clipped(fitness[:, :1], fitness).named("level"),
             "level_generations": self._moments.totals.sums[0],
             **beside("level", level.value, paper=predicted.paper("level"), refined=refined),
             "refined_level_in_range": in_range,

@@ -14,7 +14,7 @@ from ...analysis.statistics.crossing import Crossing, first_crossing
 from ...analysis.statistics.intervals import Estimate, Floats
 from ...errors import InputError
 from ...model import Point
-from ..predictions import PredictedThresholds, Predictions, Searches
+from ..predictions import PredictedThresholds, Predictions
 from .variables import with_limits, with_ratio
 
 _HIGHEST_Q = 0.5
@@ -82,13 +82,11 @@ def threshold(destabilization: xr.Dataset, setting: ThresholdSetting) -> xr.Data
     if "mean_time" not in destabilization:
         raise InputError('the selection has no mean_time. Select from tree["destabilization"].')
     needed = ["runs", "exposure", "mean_time", "mean_time_low", "mean_time_high"]
-    of_lines = partial(_of_lines, form=along, setting=setting, searches={})
+    of_lines = partial(_of_lines, form=along, setting=setting)
     return by_line(destabilization[needed].sortby(along), along, of_lines)
 
 
-def _of_lines(
-    times: xr.Dataset, along: str, form: str, setting: ThresholdSetting, searches: Searches
-) -> xr.Dataset:
+def _of_lines(times: xr.Dataset, along: str, form: str, setting: ThresholdSetting) -> xr.Dataset:
     """Return the thresholds ``along`` a dimension on which this ``form`` of q rises."""
     horizon, (rate, *other_forms) = setting.horizon, setting.mutation_forms
     source = times.transpose(..., "epoch", along)
@@ -103,7 +101,7 @@ def _of_lines(
     measured, tried = crossing.position, np.isfinite(exposure)
     bracket = _bracket(np.where(tried, q, np.nan), (exposure > 0).any(axis=-1), crossing)
 
-    paper, refined, in_range = _beside(source["mean_time"], tried, setting, searches)
+    paper, refined, in_range = _beside(source["mean_time"], tried, setting)
     with np.errstate(invalid="ignore"):
         per_q = {other: over_q(other)[..., -1] / q[..., -1] for other in other_forms}
     unit = per_q.get(form, 1.0)
@@ -154,16 +152,12 @@ def _bracket(tried: Floats, is_visited: Any, crossing: Crossing) -> Any:
     return np.select(list(cases.values()), list(cases), Bracket.NO_DATA)
 
 
-def _predicted(
-    points: list[Point], setting: ThresholdSetting, searches: Searches
-) -> PredictedThresholds:
+def _predicted(points: list[Point], setting: ThresholdSetting) -> PredictedThresholds:
     each = [setting.predictions(point) for point in points]
-    return type(each[0]).thresholds(each, setting.horizon, searches)
+    return type(each[0]).thresholds(each, setting.horizon)
 
 
-def _beside(
-    times: xr.DataArray, tried: Any, setting: ThresholdSetting, searches: Searches
-) -> PredictedThresholds:
+def _beside(times: xr.DataArray, tried: Any, setting: ThresholdSetting) -> PredictedThresholds:
     """Return the predictions over the grid and epoch. Both arrays are over those, and then q."""
     *others, _, along = times.dims
     has_runs = tried.any(axis=-2)
@@ -189,7 +183,7 @@ def _beside(
         ]
     )
     if len(chosen):
-        found = np.array(_predicted([table.point(i) for i in chosen.tolist()], setting, searches))
+        found = np.array(_predicted([table.point(i) for i in chosen.tolist()], setting))
         exists = np.flatnonzero(table.epochs < found.shape[-1])
         result[:, chosen[:, None], exists] = found[..., table.epochs[exists]]
     return PredictedThresholds(*np.where(rows, result, np.nan).reshape(3, *wanted.shape))

@@ -1,4 +1,8 @@
-"""What the analyses share in declaring and filling their variables."""
+"""What the analyses share in declaring and filling their variables.
+
+Each analysis is of several grid points. Its runs are over (run, point, ...), and its values over
+(point, ...).
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike

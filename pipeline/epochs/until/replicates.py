@@ -30,7 +30,7 @@ def summary_of(model: Any, point: Point, group: str) -> Summary:
     """Return an empty summary of one group of an `EpochModel`, without the slow predictions."""
     fitness = np.asarray(model.class_fitness(point), float)
     sizes = model.population_size(point), model.evaluations_per_generation(point)
-    return EpochSummary(fitness, *sizes, Predictions(len(fitness)), groups=[group])
+    return EpochSummary(fitness, *sizes, Predictions(len(fitness)), groups=(group,))
 
 
 class ReplicatesQuestion(Question):
@@ -65,9 +65,9 @@ class ReplicatesQuestion(Question):
             own = known.get(tuple(values.values()))
             runs, margin = (own.runs, self._margin(own)) if own else (0, math.inf)
             reached.append(margin)
-            wanted = coarsely(_wanted_runs(runs, margin / self._goal.margin), most)
-            if _wanted_runs(runs, margin / self._goal.margin) > runs and wanted > runs:
-                more.append((values, wanted))
+            wanted = _wanted_runs(runs, margin / self._goal.margin)
+            if min(wanted, rounded := coarsely(wanted, most)) > runs:
+                more.append((values, rounded))
         return standing(more, reached, self._goal)
 
     def expected(self) -> tuple[Round, Round]:

@@ -169,7 +169,7 @@ class ThresholdQuestion(Question):
         """The logarithm of each row's predicted threshold on the grid's axis, or NaN."""
         model, points = self._model, [self._point(row, 0) for row in self.rows]
         each = [model.predictions(point) for point in points]
-        paper, refined, _ = type(each[0]).thresholds(each, model.horizon, {})
+        paper, refined, _ = type(each[0]).thresholds(each, model.horizon)
         found = np.full(len(points), np.nan)
         for row, point in enumerate(points):
             if (epoch := self._goal.epoch_at(point)) is not None:

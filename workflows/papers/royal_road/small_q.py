@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....pipeline.block_ga.predictions.datasets import predict_point
+from ....pipeline.block_ga.predictions.variables import paper_variables
 from ....pipeline.report.numbers import interval, number
 from ....pipeline.report.page import Element, Table
 from ....theory.royal_road import small_q
@@ -23,7 +23,7 @@ _ROWS = (
 
 def _forms(N: int, K: int, q: float, M: int) -> np.ndarray:
     """Return, for each row, the closed form and the theory without that approximation."""
-    full = predict_point(N, K, q, M)
+    full = {name: values[0] for name, values in paper_variables(N, K, [q], [M]).items()}
     pairs = (
         (small_q.epoch_fitness_without_alignment(N, K, q), full["epoch_fitness"]),
         (full["fitness_variance"], full["fitness_variance_linear"]),

@@ -70,18 +70,19 @@ def tiny(options):
             tries = range(1 if options.toy else 2)  # the first may have to compile
             yield (
                 f"A tiny sweep, {name}",
-                min(run(options, table, "--no-report", *flags) for _ in tries),
+                min(run(options, table, *flags) for _ in tries),
             )
 
 
 def further_points(options):
-    few, many = (
-        run(options, sweep(5, 200, M=100, q=q_values(n)), "--no-report") for n in (200, 2000)
-    )
-    yield "200 grid points", few
-    yield "2,000 grid points", many
-    each = (many.cpu_seconds - few.cpu_seconds) / 1.8
-    yield "Each further point", f"{each:.1f} CPU ms; {many.memory / few.memory:.2f}× the memory"
+    """A report draws at most 500 points, so its own cost is in the first step alone."""
+    for name, flags in {"": (), ", no report": ("--no-report",)}.items():
+        few, many = (run(options, sweep(5, 200, M=100, q=q_values(n)), *flags) for n in (200, 2000))
+        yield f"200 grid points{name}", few
+        yield f"2,000 grid points{name}", many
+        wall, cpu, _ = np.subtract(many[:3], few[:3]) / 1.8
+        ratio = many.memory / few.memory
+        yield f"Each further point{name}", f"{wall:.1f} ms ({cpu:.1f} CPU); {ratio:.2f}× the memory"
 
 
 def early_stops(options):

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..sim.batch import Arrays
 from .analysis.fold import Fold
 from .compiling import working_seconds
 from .model import Point
@@ -17,20 +19,22 @@ from .planning.plan import Plan, read_shard
 from .planning.sizing import PROCESS_BYTES, Workload, check_view, run_bytes
 from .planning.trials import check_space, nearest, points_to_try, try_point
 from .report.store_report import MAX_REPORTED_POINTS
+from .simulation.runs import RunGroup
 from .store.arrays import Array
 from .store.files import Location, files_at
-from .store.layout import LAST_GENERATION
+from .store.layout import GENERATIONS, LAST_GENERATION
 from .store.ledger import Ledger
 from .sweeps.sweep import Sweep, SweepSource, load_sweep
 
 _MOST_POINTS = 1000
 _LENGTHS_ADVISED = 3
 _TRIAL_SECONDS, _ALL_TRIALS_SECONDS = 0.04, 1.5
+_COMPANY_SECONDS, _MOST_COMPANY = 0.08, 24
 _FEWEST_SAMPLES = 64
 """Fewer say nothing of how well traces compress."""
 
 # What the pipeline adds to the parts that are measured.
-_POINT_SECONDS, _REPORTED_POINT_SECONDS, _FILE_SECONDS = 1e-3, 0.01, 3e-4
+_POINT_SECONDS, _REPORTED_POINT_SECONDS, _FILE_SECONDS = 1e-3, 6e-3, 3e-4
 _LONGEST_START_SECONDS, _LATER_IMPORTS = 3.0, 1.4
 _SECONDS_PER_BYTE, _SECONDS_PER_SUMMARISED_BYTE = 4e-9, 1e-8
 _ARRAY_BYTES, _POINT_BYTES, _FILE_BYTES = 2000, 300, 100
@@ -82,10 +86,13 @@ def _compressed(arrays: Iterable[NDArray[Any]]) -> int:
     return sum(len(Array("", ("",), v.shape, v.shape, v.dtype.name, {}).encode(v)) for v in flat)
 
 
-def _measure(sweep: Sweep, point: Point) -> _Measured:
-    """Do at one point a little of all that a command does, and time it."""
+def _measure(sweep: Sweep, point: Point, row: list[Point]) -> _Measured:
+    """Do at one point a little of all that a command does, and time it.
+
+    The points of its ``row`` of tiles share files and summaries with it, which makes both cheaper.
+    """
     model, every, limit = sweep.model, sweep.record_every, sweep.generations_at(point)
-    cost, fold, began = model.cost(point), Fold(model, [point], every), working_seconds()
+    cost, began = model.cost(point), working_seconds()
     constants = model.constants(point)
     constants_seconds = working_seconds() - began
     trial = try_point(sweep, point, constants, _TRIAL_SECONDS, every)
@@ -94,39 +101,59 @@ def _measure(sweep: Sweep, point: Point) -> _Measured:
     if not trial.runs:
         return _Measured(*lengths, 1, sample_bytes, 0, constants_seconds, 0, 0)
     estimate = trial.runs * cost.seconds_to_start + trial.generations * cost.seconds_per_generation
-    values = {v: trial.values[v.name].astype(v.dtype) for v in model.run_variables()}
-    recorded = trial.values[LAST_GENERATION.name] // every + 1
-    if recorded.sum() >= _FEWEST_SAMPLES:
-        traces = (part[:, : recorded.max()] for v, part in values.items() if v.is_trace)
-        sample_bytes = _compressed(traces) / recorded.sum()
-    others = _compressed(part for v, part in values.items() if not v.is_trace) / len(recorded)
+    batches = [trial.values]
+    seconds, summary_bytes = _summarised(sweep, [point], batches, lengths[1])
 
-    kept = model.summarised_samples(int(recorded.max()))
-    fold.add(fold.of_whole_runs(trial.values, kept))
+    own, sizes = model.summary(point, every), model.sizes(point)
+    others = (other for other in row if other is not point and model.sizes(other) == sizes)
+    alike = (other for other in others if model.summary(other, every).kind == own.kind)
+    affordable = int(_COMPANY_SECONDS / (trial.seconds + seconds / 4 + 1e-3))
+    if company := list(islice(alike, min(affordable, _MOST_COMPANY))):
+        runs, length = len(trial.values[GENERATIONS.name]), trial.values[GENERATIONS.name][0]
+        for other in company:
+            group = RunGroup(model, other, constants, sweep.seed, np.arange(runs), length, every)
+            batches.append(group.advance(length + 1) | group.results())
+        seconds, summary_bytes = _summarised(sweep, [point, *company], batches, lengths[1])
+
+    values = {v: np.array([b[v.name] for b in batches], v.dtype) for v in model.run_variables()}
+    recorded = np.array([batch[LAST_GENERATION.name] for batch in batches]) // every + 1
+    if recorded.sum() >= _FEWEST_SAMPLES:
+        traces = (part[:, :, : recorded.max()] for v, part in values.items() if v.is_trace)
+        sample_bytes = _compressed(traces) / recorded.sum()
+    rest = _compressed(part for v, part in values.items() if not v.is_trace) / recorded.size
+    slowness = (trial.seconds + 1e-3) / (estimate + 1e-3)
+    return _Measured(
+        *lengths, slowness, sample_bytes, rest, constants_seconds, seconds, summary_bytes
+    )
+
+
+def _summarised(
+    sweep: Sweep, points: list[Point], batches: list[Arrays], length: float
+) -> tuple[float, float]:
+    """Return the seconds and the bytes for each of these points' summaries, of runs this long."""
+    model, every = sweep.model, sweep.record_every
+    last = max(int(batch[LAST_GENERATION.name].max()) for batch in batches)
+    kept, fold = model.summarised_samples(last // every + 1), Fold(model, points, every)
+    fold.add(fold.of_whole_runs(batches, kept))
     began = working_seconds()
     summary = fold.result().values
-    seconds, growth = working_seconds() - began, 1.0
+    seconds, share = working_seconds() - began, 1 / len(points)
     if any(variable.is_trace for variable in fold.variables):
-        growth = max(len(model.summarised_samples(int(lengths[1]) // every + 1)) / len(kept), 1)
-    numbers = np.concatenate([np.ravel(part) for part in summary.values()], dtype=float)
-    return _Measured(
-        *lengths,
-        (trial.seconds + 1e-3) / (estimate + 1e-3),
-        sample_bytes,
-        others,
-        constants_seconds,
-        seconds * growth,
-        _compressed([numbers]) * growth,
-    )
+        share *= max(len(model.summarised_samples(int(length) // every + 1)) / len(kept), 1)
+    kinds = {v.path: np.promote_types(v.dtype, "f") for v in model.summary_variables()}
+    return seconds * share, _compressed(
+        v.astype(kinds[path]) for path, v in summary.items()
+    ) * share
 
 
 def _measure_all(workload: Workload) -> Any:
     """Return a `_Measured` of arrays over the points. Each is like the nearest that was tried."""
     sweep, found = workload.sweep, {}
-    deadline = math.inf
+    deadline, together = math.inf, workload.chunks()["point"]
     for number in points_to_try(workload):
         if working_seconds() < deadline:
-            found[number] = _measure(sweep, sweep.points[number])
+            row = sweep.points[number - number % together :][:together]
+            found[number] = _measure(sweep, sweep.points[number], row)
             deadline = min(deadline, working_seconds() + _ALL_TRIALS_SECONDS)
     first, *rest = found.values()
     if rest:  # the first has also paid for imports

@@ -259,6 +259,10 @@ class Model(BaseModel, ABC):
         """Return numbers for the runs that are stored, as other versions might round them anew."""
         return {}
 
+    def constants_of(self, points: list[Point]) -> list[Constants]:
+        """Return the `constants` of several points. A model can share work between them."""
+        return [self.constants(point) for point in points]
+
     def constant_variables(self) -> tuple[Variable, ...]:
         """Return one variable for each of `constants`."""
         return ()

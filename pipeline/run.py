@@ -141,7 +141,7 @@ class _Command:
                 raise
         plan = Plan(commit_request(proposal, partial(self._migrate, sweep)), sweep, self.shard)
         _show_unfinished(plan)
-        self._simulate(plan)
+        self.changes.runs += self._simulate(plan)
         return plan
 
     def answer(self, question: Question, sweep: Sweep, stored: Ledger) -> Plan:
@@ -173,32 +173,32 @@ class _Command:
             self.label = f"{standing.sentence()}; "
 
     def _migrate(self, sweep: Sweep, ledger: Ledger) -> None:
-        plan, before = MigrationPlan(ledger, sweep, self.shard), self.changes.runs
+        plan = MigrationPlan(ledger, sweep, self.shard)
         if not ledger.schema.suits(sweep.model):
             print(
                 f"Bringing {ledger.files.location} up to date: its {plan.remaining[0]:,} runs are "
                 "replayed to record what the analyses now need. Their traces stay as they are.",
                 file=sys.stderr,
             )
-        self._simulate(plan)
-        self.changes.replayed += self.changes.runs - before
-        self.changes.runs = before
+        self.changes.replayed += self._simulate(plan)
 
-    def _simulate(self, plan: BasePlan) -> None:
+    def _simulate(self, plan: BasePlan) -> int:
+        """Carry out a plan, and return how many runs that made."""
         ledger, model, (runs, seconds) = plan.ledger, plan.sweep.model, plan.remaining
-        workers = self.workers
+        workers, made = self.workers, list[int]()
         if runs:
             _compile(plan.sweep)
         workers.on_every_worker(ledger.fence.check)
         with progress(runs, seconds, show=self.show_progress, label=self.label) as advance:
 
             def done(result: Progress) -> None:
-                self.changes.runs += result.runs
+                made.append(result.runs)
                 self.changes.repaired += result.repaired
                 advance(result.runs, result.seconds)
 
             simulate = partial(simulate_tiles, ledger.fence, model)
             workers.each(simulate, plan.tasks(lambda: workers.threads), done)
+        return sum(made)
 
 
 def _compile(sweep: Sweep) -> None:

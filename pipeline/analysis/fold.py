@@ -17,7 +17,7 @@ from ..store.layout import GENERATIONS, LAST_GENERATION
 from .rows import Row
 
 _BATCH_VALUES = 2**22
-_MOST_POINTS = 64
+_MOST_POINTS = 48
 
 
 class Summaries(NamedTuple):
@@ -77,12 +77,12 @@ class Fold:
             group = RunGroup(self._model, point, constants, seed, numbers, length, every)
             values = group.advance(length + 1) | group.results()
             self.add(
-                self.of_whole_runs(values, self._model.summarised_samples(length // every + 1))
+                self.of_whole_runs([values], self._model.summarised_samples(length // every + 1))
             )
 
-    def of_whole_runs(self, values: Arrays, samples: Sequence[int]) -> dict[Variable, Any]:
-        """Return what `add` takes, from a batch's variables and the samples that are summarised."""
-        stored = {v: values[v.name].astype(v.dtype, copy=False)[None] for v in self.variables}
+    def of_whole_runs(self, batches: list[Arrays], samples: Sequence[int]) -> dict[Variable, Any]:
+        """Return what `add` takes, from each point's batch and the samples that are summarised."""
+        stored = {v: np.array([b[v.name] for b in batches], v.dtype) for v in self.variables}
         return {v: part.take(samples, 2) if v.is_trace else part for v, part in stored.items()}
 
     def result(self, first: int = 0, places: Sequence[int] = (0,)) -> Summaries:

@@ -53,7 +53,7 @@ class PointTable:
         self.dataset, self.group, self._tree = dataset, group, tree
         self.sizes = {name: dataset.sizes[name] for name in grid_dimensions(dataset)}
         self.count = int(np.prod(list(self.sizes.values())))
-        self._cells: Any = range(self.count)
+        self._cells = np.arange(self.count)
         runs = dataset.get("runs") if runs is None else runs
         started = () if runs is None else np.flatnonzero(spread(runs.variable, self.sizes))
         self._is_sparse = is_mostly_empty(self.count, len(started))
@@ -61,6 +61,8 @@ class PointTable:
             self._cells, self.count = np.asarray(started), len(started)
         self.varied = [name for name, size in self.sizes.items() if size > 1]
         self._arrays: dict[str, NDArray[Any]] = {}
+        self._viewed: dict[int, int] = {}
+        self._of_viewed: dict[str, NDArray[Any]] = {}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._arrays:
@@ -75,7 +77,21 @@ class PointTable:
             self._arrays[name] = values.reshape(self.count, *rest.values())
         return self._arrays[name]
 
-    def place(self, index: int | slice) -> dict[str, Any]:
+    def expect_views_of(self, indices: Iterable[int]) -> None:
+        """Say which points will be viewed, so that their curves are loaded without all others'."""
+        self._viewed, self._of_viewed = {index: row for row, index in enumerate(indices)}, {}
+
+    def of_point(self, name: str, index: int) -> Any:
+        """Return a variable's values at one point."""
+        if name not in self._of_viewed or index not in self._viewed:
+            is_few = index in self._viewed and len(self._viewed) < self.count
+            if name in self._arrays or not is_few or name not in self.dataset.data_vars:
+                return self[name][index]
+            places = self.place(list(self._viewed))
+            self._of_viewed[name] = at_places(self.dataset.variables[name], places)
+        return self._of_viewed[name][self._viewed[index]]
+
+    def place(self, index: int | slice | list[int]) -> dict[str, Any]:
         """Return the position of a point, or of several, along each dimension of the grid."""
         positions = np.unravel_index(self._cells[index], (*self.sizes.values(), 1))
         return dict(zip(self.sizes, positions, strict=False))
@@ -179,7 +195,9 @@ class PointView:
             self._rows = next(line for line in lines if index in line)
 
     def __getitem__(self, name: str) -> Any:
-        return self.table[name][self._rows]
+        return (
+            self.table[name][self._rows] if self._along else self.table.of_point(name, self.index)
+        )
 
     def limits(self, name: str, part: Any = ()) -> tuple[Any, Any, Any]:
         """Return an estimate with its lower and upper limits, or this part of each."""

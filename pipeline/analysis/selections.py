@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,8 @@ from ..store.ledger import Ledger
 from ..sweeps.sweep import parse_model
 from .fold import Fold, Summaries
 from .point_table import spread
-from .summarise import Groups, SummaryTables, assemble, summarise
+from .summarise import Groups, assemble, summarise
+from .tables import SummaryTables
 
 _BATCH_VALUES = 2**21
 
@@ -37,11 +38,20 @@ def _announce_replay(schema: Schema, model: Model) -> None:
         )
 
 
-def summarise_now(store: Location) -> tuple[Ledger, Groups]:
+def _model_with(table: dict[str, Any], settings: Mapping[str, Any]) -> Model:
+    """Return the model of a sweep, with some settings of its analyses changed."""
+    model = parse_model(table)
+    settings = match_keys(settings, [*table, *type(model).model_fields], "setting")
+    if fixed := sorted(set(settings) - model.analysis_settings):
+        raise InputError(f"{fixed[0]} is not a setting of the analyses. It needs new runs.")
+    return parse_model(table | settings)
+
+
+def summarise_now(store: Location, settings: Mapping[str, Any] = {}) -> tuple[Ledger, Groups]:
     """Summarise a store's finished runs, again if a running sweep replaces some meanwhile."""
     while True:
         ledger = Ledger.at(store)
-        model = parse_model(ledger.sweep)
+        model = _model_with(ledger.sweep, settings)
         _announce_replay(ledger.schema, model)
         try:
             return ledger, summarise(ledger, model, Threads())
@@ -68,10 +78,8 @@ def analyse(
     with using_threads(threads):
         if isinstance(source, xr.Dataset | xr.DataArray | xr.DataTree):
             groups = _summarise_selection(source, settings)
-        elif settings:
-            groups = _summarise_selection(xr.open_datatree(source, engine="epochal"), settings)
         else:
-            groups = summarise_now(source)[1]
+            groups = summarise_now(source, settings)[1]
     return xr.DataTree.from_dict({name: selectable(group) for name, group in groups.items()})
 
 
@@ -82,13 +90,7 @@ def _summarise_selection(tree: Any, settings: dict[str, Any]) -> Groups:
             "For traces from epochal.simulate, store the same sweep with epochal.run."
         )
     table = json.loads(tree.attrs["sweep"])
-    settings = match_keys(settings, [*table, *type(parse_model(table)).model_fields], "setting")
-    schema, model = (
-        Schema.from_json(json.loads(tree.attrs["schema"])),
-        parse_model(table | settings),
-    )
-    if fixed := sorted(set(settings) - model.analysis_settings):
-        raise InputError(f"{fixed[0]} is not a setting of the analyses. It needs new runs.")
+    schema, model = Schema.from_json(json.loads(tree.attrs["schema"])), _model_with(table, settings)
     _announce_replay(schema, model)
     lengths = tree["runs"].to_dataset()[GENERATIONS.name].compute(scheduler="sync")
     if dropped := [name for name in schema.parameters if name not in lengths.coords]:

@@ -1,15 +1,13 @@
 """Summaries of finished runs: one task for each row of tiles, then the comparison of points."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from ..execution.base import Executor
 from ..execution.executors import Threads
-from ..model import Model, Variable
+from ..model import Model
 from ..store.grid import Grid
 from ..store.layout import GENERATION
 from ..store.ledger import Ledger
@@ -17,6 +15,7 @@ from ..store.sparse import over_grid
 from ..sweeps.sweep import MAX_SAMPLES
 from .fold import Summaries, summarise_row
 from .rows import Row
+from .tables import SummaryTables
 
 Groups = dict[str, xr.Dataset]
 
@@ -33,10 +32,8 @@ def summarise(ledger: Ledger, model: Model, executor: Executor) -> Groups:
         executor = executor if isinstance(executor, Threads) else Threads()
     most = _POINTS_PER_TASK // ledger.layout.tile_shape[0]
     step = max(1, min(most, len(rows) // (4 * executor.threads)))
-    # Last rows first: theirs are mostly the largest summaries, so that the tables need not grow.
     jobs = (
-        [Row.of(ledger, model, n) for n in rows[first : first + step]]
-        for first in rows[::step][::-1]
+        [Row.of(ledger, model, n) for n in rows[first : first + step]] for first in rows[::step]
     )
     tables = SummaryTables(model, len(ledger.points))
 
@@ -55,52 +52,11 @@ def _of_rows(rows: list[Row]) -> list[Summaries]:
     return [summaries for row in rows for summaries in summarise_row(row)]
 
 
-class SummaryTables:
-    """The summaries of all points, with one array over (point, ...) for each variable."""
-
-    def __init__(self, model: Model, points: int) -> None:
-        self.variables, self.runs = model.summary_variables(), np.zeros(points, np.int64)
-        self.sizes = dict.fromkeys((dim for v in self.variables for dim in v.dims), 1)
-        self._tables = {
-            v.path: np.full((points, *[0] * len(v.dims)), np.nan, np.promote_types(v.dtype, "f"))
-            for v in self.variables
-        }
-
-    def add(self, summary: Summaries) -> None:
-        """Take in the summaries of some points."""
-        self.runs[summary.numbers] = summary.runs
-        for variable in self.variables:
-            if (part := summary.values.get(path := variable.path)) is None:
-                continue
-            shape, room = part.shape[1:], self._tables[path].shape[1:]
-            for dim, size in zip(variable.dims, shape, strict=True):
-                self.sizes[dim] = max(self.sizes[dim], size)
-            if shape != room:
-                pairs = list(zip(shape, room, strict=True))
-                wanted = [max(size, old * 3 // 2) if size > old else old for size, old in pairs]
-                self._tables[path] = _resized(self._tables[path], wanted)
-            place: Any = (summary.numbers, *map(slice, shape))
-            self._tables[path][place] = part
-
-    def pop(self, variable: Variable, sizes: Mapping[str, int]) -> NDArray[Any]:
-        """Give up a variable's array, with these sizes."""
-        return _resized(self._tables.pop(variable.path), [sizes[dim] for dim in variable.dims])
-
-
-def _resized(table: NDArray[Any], shape: list[int]) -> NDArray[Any]:
-    """Return a table whose rows are cut, or padded with NaN, to this shape."""
-    if list(table.shape[1:]) == shape:
-        return table
-    resized = np.full((len(table), *shape), np.nan, table.dtype)
-    common = tuple(map(slice, map(min, table.shape, resized.shape)))
-    resized[common] = table[common]
-    return resized
-
-
 def assemble(
     model: Model, grid: Grid, coordinates: dict[str, Any], tables: SummaryTables, record_every: int
 ) -> Groups:
-    """Lay the summaries of the grid's points out over it. This uses up the tables."""
+    """Lay the summaries of the grid's points out over it."""
+    tables.close_block()
     sizes = dict(tables.sizes)
     labels = {
         dim.name: (dim.name, dim.coordinate(sizes[dim.name]), dim.attrs)
@@ -116,7 +72,7 @@ def assemble(
     numbers = np.where(runs > 0, grid.numbers, -1)
     contents: dict[str, dict[str, Any]] = {}
     for variable in tables.variables:
-        values = tables.pop(variable, sizes)
+        values = tables.table(variable, sizes)
         content = contents.setdefault(
             variable.group, {"runs": xr.Variable(grid.dims, runs, _RUNS_ATTRS)}
         )

@@ -27,7 +27,7 @@ from .family import Family, as_input_error
 from .fitness import Fitness, names_in, read_fitness
 from .population import PopulationObserver
 from .simulators import SIMULATORS, check_simulator, faster_on_counts
-from .top_shares import follows_paper, top_shares
+from .top_shares import find_paper_shares, follows_paper, top_shares
 
 if TYPE_CHECKING:
     from .predictions.applicable import BlockPredictions
@@ -170,6 +170,11 @@ class RoyalRoadModel(EpochModel):
         """Return the counts of the epoch rule, and the table of fitness unless it is the score."""
         fitness = self._family.setting(point).fitness
         return ({_SCORE_FITNESS.name: list(fitness)} if fitness else {}) | super().constants(point)
+
+    def constants_of(self, points: list[Point]) -> list[Constants]:
+        """Return the constants of several points, with the paper's shares found together."""
+        find_paper_shares(map(self._family.setting, points))
+        return super().constants_of(points)
 
     def top_shares(self, point: Point) -> NDArray[np.float64]:
         """Return the top class's share in each epoch, by the paper or else by a pilot."""

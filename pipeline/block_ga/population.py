@@ -9,7 +9,7 @@ from ...sim.batch import Batch
 from ...sim.block_ga.simulator import RoyalRoad
 from ..errors import InputError
 from ..model import Observer, Point
-from ..planning.sizing import check_memory
+from ..planning.memory import check_memory
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from itertools import islice
@@ -30,8 +30,6 @@ _JOB_CORES = (
     "LSB_DJOB_NUMPROC",
 )
 _GRAPH_TASKS = 4096
-_MOST_SPARE_THREADS = 8
-_cores: ContextVar[threading.Semaphore | None] = ContextVar("cores", default=None)
 _chosen_threads: ContextVar[int | None] = ContextVar("chosen_threads", default=None)
 
 
@@ -55,29 +53,19 @@ def using_threads(count: int | None) -> Iterator[None]:
         _chosen_threads.reset(token)
 
 
-def core() -> AbstractContextManager[Any]:
-    """Return what a task holds while it simulates, so that no two share a core and its cache."""
-    return _cores.get() or nullcontext()
-
-
 class Threads(Executor):
     """Runs tasks on Dask's threaded scheduler, which suffices since kernels release the GIL.
 
-    ``count`` is `available_threads` by default. ``spare`` adds threads that keep the cores busy
-    while others wait for the disk, unless they would take cores that are not ours.
+    ``count`` is `available_threads` by default.
     """
 
-    def __init__(self, count: int | None = None, *, spare: bool = False) -> None:
-        from dask.system import CPU_COUNT
-
+    def __init__(self, count: int | None = None) -> None:
         with using_threads(count):
-            self._cores = self._count = available_threads()
-        if spare and self._cores >= CPU_COUNT:
-            self._count += min((self._cores + 1) // 2, _MOST_SPARE_THREADS)
+            self._count = available_threads()
 
     @property
     def threads(self) -> int:
-        """Return the number of threads, the spare ones included."""
+        """Return the number of threads."""
         return self._count
 
     def each(
@@ -88,8 +76,7 @@ class Threads(Executor):
 
         stop, remaining = threading.Event(), iter(jobs)
         callbacks = [(None, None, None, lambda key, result, *_: done(result), None)]
-        cores = threading.Semaphore(self._cores)
-        with ThreadPoolExecutor(self._count, initializer=_cores.set, initargs=(cores,)) as pool:
+        with ThreadPoolExecutor(self._count) as pool:
             try:
                 while window := list(islice(remaining, _GRAPH_TASKS)):
                     # Dask starts independent tasks in descending order of their keys.
@@ -147,7 +134,7 @@ def executor(
         if isinstance(client, Executor):
             yield client
         elif place is None:
-            yield Threads(spare=_chosen_threads.get() is None)
+            yield Threads()
         else:
             from . import clusters  # importing dask.distributed takes a second
 

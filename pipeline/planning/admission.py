@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,10 @@ from . import migration
 from .sizing import Workload, check_view
 from .trials import check_space
 
+Described = tuple[Point, Constants]
+
 _SOURCE = "source of "
+_MOST_POINTS_AT_ONCE = 128
 
 
 class MismatchError(InputError):
@@ -241,14 +245,16 @@ def prepare_request(files: Files, sweep: Sweep) -> Proposal:
     return Proposal(sweep, ledger)
 
 
-def _each(
-    compute: Callable[[Point, Constants], Constants], described: list[tuple[Point, Constants]]
-) -> list[tuple[Point, Constants]]:
-    def of_point(pair: tuple[Point, Constants]) -> tuple[Point, Constants]:
-        return pair[0], compute(*pair)
-
+def _with_constants(
+    compute: Callable[[list[Described]], list[Constants]], described: list[Described]
+) -> list[Described]:
+    """Return the points with new constants, which threads compute for several at a time."""
+    threads = Threads()
+    step = min(1 + len(described) // (4 * threads.threads), _MOST_POINTS_AT_ONCE)
+    parts = (described[first : first + step] for first in range(1, len(described), step))
     # The first here, where Ctrl-C can reach a compilation.
-    return [*map(of_point, described[:1]), *Threads().map(of_point, described[1:])]
+    found = chain(compute(described[:1]), *threads.map(compute, parts))
+    return [(point, constants) for (point, _), constants in zip(described, found, strict=True)]
 
 
 def _add(ledger: Ledger, request: Request) -> Ledger:
@@ -272,7 +278,8 @@ def _begin_migration(proposal: Proposal, request: Request) -> Ledger:
     if ledger.migration and Schema.from_json(ledger.migration.schema).suits(model):
         return _take_over(ledger)
     described = list(zip(ledger.points, ledger.constants, strict=True))
-    restated = _each(partial(migration.current_constants, model, ledger.schema), described)
+    current = partial(migration.current_constants, model, ledger.schema)
+    restated = _with_constants(lambda part: list(starmap(current, part)), described)
     asks_nothing: dict[str, Any] = {"new_points": [], "points": [], "replicates": 0}
     return _add(ledger, replace(request, **asks_nothing, restated=restated, migrating=True))
 
@@ -281,7 +288,9 @@ def _commit(proposal: Proposal, migrate: Callable[[Ledger], None]) -> Ledger:
     ledger, request, model = proposal.stored, proposal.request, proposal.sweep.model
     if request is None:
         return _take_over(ledger)
-    new_points = _each(lambda point, _: model.constants(point), request.new_points)
+    new_points = _with_constants(
+        lambda part: model.constants_of([point for point, _ in part]), request.new_points
+    )
     request = replace(request, new_points=new_points)
     if proposal.migrates:
         ledger = _begin_migration(proposal, request)

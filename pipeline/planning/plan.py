@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..model import Constants, Point
 from ..store.layout import TileIndex
 from ..store.ledger import Ledger, layout_of, lengths_in
+from ..store.request import spans_from
 from ..store.tiles import BEGUN, CARRIED, DONE, NOT_RUN, Lengths, Record, Tile
 from ..sweeps.sweep import Sweep
 from .migration import as_spans
@@ -155,8 +156,7 @@ class MigrationPlan(BasePlan):
         """The runs that the store owes, and those that it holds."""
         ledger = self.ledger
         kinds = (ledger.owed, lambda index: ledger.tile(index).finished)
-        rows = (np.array(as_spans(ledger, lengths), np.int64).reshape(-1, 4) for lengths in kinds)
-        return [np.ascontiguousarray(spans.T) for spans in rows]
+        return [spans_from(as_spans(ledger, lengths)) for lengths in kinds]
 
     def assignments(self) -> Iterator[Assignment]:
         """Yield every tile of the new layout that has runs."""

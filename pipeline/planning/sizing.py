@@ -8,14 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
-from rich.filesize import decimal
 
 from ..errors import InputError
 from ..model import Model, Point
 from ..store.grid import is_mostly_empty
 from ..sweeps.sweep import Sweep
+from .memory import check_memory, size_text, usable_memory
 
 PROCESS_BYTES = 300e6  # Python, numba, Dask and xarray
 
@@ -28,6 +27,7 @@ _PILOTS, _PILOT_SECONDS = 12, 0.02
 _POINT_BYTES = 5000  # the objects that describe a point
 _ROUND_GROWTH = 8
 _COMPRESSED = 0.5
+_WHOLE_SUMMARIES = 500
 
 
 def run_bytes(model: Model, sizes: Mapping[str, int], *, traces: bool) -> int:
@@ -118,7 +118,9 @@ class Workload:
     def summary_bytes(self, points: int) -> float:
         """Return the memory for the summaries of so many points, and for their files."""
         samples = int(self.generations.max()) // self.sweep.record_every + 1
-        return points * (1.5 * _summary_bytes(self.sweep.model, self.sizes, samples) + _POINT_BYTES)
+        each = _summary_bytes(self.sweep.model, self.sizes, samples)
+        # All are held compressed, and those that are being computed or drawn also whole.
+        return points * (_COMPRESSED * each + _POINT_BYTES) + min(points, _WHOLE_SUMMARIES) * each
 
     def tiles(self, chunks: Mapping[str, int]) -> int:
         """Return about how many tiles of these lengths the sweep fills."""
@@ -209,18 +211,6 @@ def _even_part(whole: int, most: int) -> int:
     return math.ceil(whole / math.ceil(whole / max(most, 1)))
 
 
-def usable_memory() -> float:
-    """Return how many bytes of this machine's memory a command may plan on."""
-    return 0.8 * float(psutil.virtual_memory().total)
-
-
-def check_memory(needed: float, fix: str) -> None:
-    """Refuse work that needs more memory than the machine can spare."""
-    if needed > usable_memory():
-        memory = psutil.virtual_memory().total
-        raise InputError(f"This needs {size_text(needed)} of memory, of {size_text(memory)}. {fix}")
-
-
 def _summary_bytes(model: Model, sizes: Mapping[str, int], samples: int) -> int:
     lengths = {dim.name: len(dim.labels) for dim in model.dimensions() if dim.labels}
     lengths |= {**sizes, "generation": len(model.summarised_samples(samples))}
@@ -239,8 +229,3 @@ def check_view(sweep: Sweep, sizes: Mapping[str, int], points: int, cells: int) 
         f"The summaries of {points:,} points take that, as each is padded to the size of the "
         "largest. Divide the sweep among several stores.",
     )
-
-
-def size_text(count: float) -> str:
-    """Return a number of bytes in words, such as "1.5 GB"."""
-    return decimal(int(count))

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from ..coordinates import selectable
 from ..execution.executors import Threads
-from ..planning.sizing import Workload, check_memory
+from ..planning.memory import check_memory
+from ..planning.sizing import Workload
 from ..store.grid import Grid
 from ..store.view import run_coordinates
 from ..sweeps.sweep import Sweep

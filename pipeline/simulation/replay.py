@@ -11,8 +11,9 @@ from ...sim.batch import Arrays
 from ..axes import Axis, meant
 from ..errors import InputError
 from ..model import Model, Observer, Point
+from ..planning.memory import check_memory
 from ..planning.migration import current_constants
-from ..planning.sizing import check_memory, run_bytes
+from ..planning.sizing import run_bytes
 from ..spelling import match_keys, point_text
 from ..store.files import Location
 from ..store.layout import GENERATIONS, LAST_GENERATION, REPLICATE, definition

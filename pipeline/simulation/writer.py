@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ...sim.batch import Arrays
 from ..errors import EpochalError
-from ..execution.executors import core
 from ..model import Model, Variable
 from ..planning.plan import Assignment
 from ..planning.sizing import runs_in_turn
@@ -106,8 +105,7 @@ class TileWriter:
     def _advance(self, going: _Going, traces: _Values, ends: _Values) -> bool:
         """Simulate one window, and return whether the runs go on."""
         row, columns, group = going
-        with core():
-            _place(traces, row, columns, group.advance(self.sizes["generation"]))
+        _place(traces, row, columns, group.advance(self.sizes["generation"]))
         if group.has_ended:
             _place(ends, row, columns, group.results())
         return not group.has_ended

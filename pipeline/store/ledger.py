@@ -23,7 +23,7 @@ from .arrays import METADATA, digest, unsealed
 from .fence import Fence
 from .files import Files, Location, files_at
 from .layout import Layout, Schema, TileIndex
-from .request import FOLDER, FORMAT, Request, Spans, request_key
+from .request import FOLDER, FORMAT, Request, Spans, request_key, spans_from
 from .tiles import BEGUN, CARRIED, DONE, NOT_RUN, Lengths, Record, Tile
 
 FORMAT_ATTRIBUTE = "epochal_format"
@@ -268,8 +268,7 @@ class Ledger:
 
     @cached_property
     def _carried(self) -> Spans:
-        spans = np.array(self.requests[self.base].carried or [], np.int64).reshape(-1, 4)
-        return np.ascontiguousarray(spans.T)
+        return spans_from(self.requests[self.base].carried or [])
 
     def _in_force(self, kind: str) -> Records:
         numbers = {

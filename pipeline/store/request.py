@@ -62,3 +62,8 @@ class Request:
         """Return the runs that it asks for."""
         columns = np.broadcast_arrays(self.points, 0, self.replicates, self.generations)
         return np.ascontiguousarray(np.array(columns, np.int64)[:, np.argsort(self.points)])
+
+
+def spans_from(rows: list[list[int]]) -> Spans:
+    """Return the spans that have these rows of point, first replicate, end and length."""
+    return np.ascontiguousarray(np.array(rows, np.int64).reshape(-1, 4).T)

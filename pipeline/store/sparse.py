@@ -1,13 +1,13 @@
-"""Arrays over a grid that is mostly empty, which cost what their points do.
+"""Arrays over a grid that cost only what their points do.
 
-In memory such an array is a table of the points, which xarray indexes lazily. In a store it is one
-Zarr shard, which leaves out the chunks that hold no point.
+In memory such an array is a table of the points, which xarray indexes lazily. In a store, that of a
+mostly empty grid is one Zarr shard, which leaves out the chunks that hold no point.
 """
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import xarray as xr
@@ -21,46 +21,77 @@ from .grid import is_mostly_empty
 Places = tuple[NDArray[np.intp], ...]
 """The position of each point along each dimension of the grid."""
 
+_MOST_VALUES_AT_ONCE = 2**17
 _ABSENT = 2**64 - 1
 _BYTES_PER_ENTRY = 2048
 """How many bytes of NaN compress to the size of one entry of a shard's index."""
 
 
-class _ByPoint(BackendArray):
-    """Values over the grid, from a table whose last row stands for every cell without a point."""
+class Table(Protocol):
+    """Floats over (point, ...), of which any rows can be had. The number -1 may give any values."""
 
-    def __init__(self, numbers: NDArray[Any], table: NDArray[Any]) -> None:
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Return the size of each axis."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Return the type of the values."""
+
+    def __getitem__(self, points: NDArray[np.intp], /) -> NDArray[Any]:
+        """Return a copy of these rows."""
+
+
+class _ByPoint(BackendArray):
+    """Values over the grid, from a table of its points."""
+
+    def __init__(self, numbers: NDArray[Any], table: Table) -> None:
         self.numbers, self.table = numbers, table
         self.shape, self.dtype = numbers.shape + table.shape[1:], table.dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
-        rank = self.numbers.ndim
         if isinstance(key, indexing.VectorizedIndexer):
             return indexing.explicit_indexing_adapter(  # type: ignore[no-any-return]
                 key, self.shape, indexing.IndexingSupport.VECTORIZED, self._pointwise
             )
-        numbers, table = self.numbers, self.table
-        for axis, part in reversed(list(enumerate(key.tuple))):
-            if axis < rank:
-                numbers = np.asarray(numbers[(slice(None),) * axis + (part,)])
-            else:
-                table = table[(slice(None),) * (1 + axis - rank) + (part,)]
-        return np.array(table[numbers], copy=None)
+        rank = self.numbers.ndim
+        places, rows = _rows(self.table, _outer(self.numbers, key.tuple[:rank]))
+        return np.array(_outer(rows, (slice(None), *key.tuple[rank:]))[places], copy=None)
 
     def _pointwise(self, key: tuple[Any, ...]) -> NDArray[Any]:
         """Index by arrays, which is all that a lazy array's vectorized key holds."""
         rank = self.numbers.ndim
-        return np.asarray(self.table[(self.numbers[key[:rank]], *key[rank:])])
+        places, rows = _rows(self.table, self.numbers[key[:rank]])
+        return np.asarray(rows[(places, *key[rank:])])
+
+
+def _outer(values: NDArray[Any], parts: tuple[Any, ...]) -> NDArray[Any]:
+    """Index each axis by its own part."""
+    for axis, part in reversed(list(enumerate(parts))):
+        values = np.asarray(values[(slice(None),) * axis + (part,)])
+    return values
+
+
+def _rows(table: Table, numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return each number's place among the distinct ones, and their rows, with NaN for -1."""
+    distinct = np.unique(numbers)
+    rows = table[distinct]
+    rows[distinct < 0] = np.nan
+    return np.searchsorted(distinct, numbers), rows
 
 
 def over_grid(
-    numbers: NDArray[Any], table: NDArray[Any], dims: Sequence[Hashable], attrs: Mapping[Any, Any]
+    numbers: NDArray[Any], table: Table, dims: Sequence[Hashable], attrs: Mapping[Any, Any]
 ) -> xr.Variable:
-    """Lay a table of floats out over a grid, in which ``numbers`` gives each cell's row, or -1."""
-    table = np.concatenate([table, np.full((1, *table.shape[1:]), np.nan, table.dtype)])
-    if not is_mostly_empty(numbers.size, len(table) - 1):
-        return xr.Variable(dims, table[numbers], attrs)
-    return xr.Variable(dims, indexing.LazilyIndexedArray(_ByPoint(numbers, table)), attrs)
+    """Lay a table out over a grid, in which ``numbers`` gives each cell's row, or -1.
+
+    That is left until the values are used if the grid is mostly empty, or if they are many.
+    """
+    is_large = numbers.size * math.prod(table.shape[1:]) > _MOST_VALUES_AT_ONCE
+    if is_large or is_mostly_empty(numbers.size, table.shape[0]):
+        return xr.Variable(dims, indexing.LazilyIndexedArray(_ByPoint(numbers, table)), attrs)
+    places, rows = _rows(table, numbers)
+    return xr.Variable(dims, rows[places], attrs)
 
 
 def numbered(has_point: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -30,6 +30,7 @@ from .arrays import (
     stated_crc,
     stored_names,
 )
+from .grid import is_mostly_empty
 from .ledger import ChangedError, Ledger
 from .metadata import Nodes, ZarrMetadata, metadata_files
 from .request import FOLDER
@@ -37,7 +38,7 @@ from .request import FOLDER
 if TYPE_CHECKING:
     import xarray as xr
 
-_CHUNK_VALUES = 2**20
+_CHUNK_VALUES = 2**18
 _CHECKSUMS = "summary_checksums"
 _NAME = "name_in_epochal"
 _OUR_ARRAY = b'{"zarr_format":3,"node_type":"array","shape"'  # Zarr itself indents its JSON
@@ -143,6 +144,7 @@ def _encode(ledger: Ledger, groups: Mapping[str, "xr.Dataset"]) -> tuple[Listing
         stored = stored_names(map(str, dataset.variables))
         grid = dataset["runs"].dims if "runs" in dataset else ()
         places = np.nonzero(dataset["runs"].values) if grid else ()
+        in_shards = grid and is_mostly_empty(dataset["runs"].size, len(places[0]))
         for name, variable in dataset.variables.items():
             attrs = dict(variable.attrs)
             if stored[str(name)] != name:
@@ -153,12 +155,12 @@ def _encode(ledger: Ledger, groups: Mapping[str, "xr.Dataset"]) -> tuple[Listing
             path, dims = f"{group}/{stored[str(name)]}", tuple(map(str, variable.dims))
             shape, dtype = variable.shape, dtype_name(np.empty(0, variable.dtype))
             array = Array(path, dims, shape, chunked(shape, _CHUNK_VALUES), dtype, attrs)
-            if grid and dims[: len(grid)] == grid and sparse.is_lazy(variable):
+            if in_shards and dims[: len(grid)] == grid and sparse.is_lazy(variable):
                 table = sparse.at_places(variable, dict(zip(dims, places, strict=False)))
                 nodes[path], key, content = sparse.sharded(array, places, table)
                 chunks[key], checksums[key] = content, stated_crc(content)
                 continue
-            values = variable.values
+            values = variable if sparse.is_lazy(variable) else variable.values
             nodes[array.path] = array.metadata()
             is_sparse = array.chunks != shape and dtype.startswith("float")
             present = set(ledger.files.keys(array.path)) if is_sparse else set()

@@ -9,13 +9,14 @@ import pytest
 import xarray as xr
 
 import epochal
+from epochal.pipeline.analysis import tables
 from epochal.pipeline.block_ga.model import RoyalRoadModel
 from epochal.pipeline.epochs.summary import JointEpochSummary
 from epochal.pipeline.errors import DamageError
 from epochal.pipeline.forecast import forecast
-from epochal.pipeline.planning import sizing, trials
+from epochal.pipeline.planning import memory, sizing, trials
 from epochal.pipeline.run import update
-from epochal.pipeline.store import files, summaries
+from epochal.pipeline.store import files, sparse, summaries
 from epochal.pipeline.store.ledger import ChangedError, Ledger
 from epochal.pipeline.store.status import Status
 from epochal.pipeline.sweeps.sweep import load_sweep
@@ -146,13 +147,43 @@ def test_threads_that_would_not_fit_in_memory_are_refused(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize(
+    ("line", "file"),
+    [
+        ("0::/job/step", "job/memory.max"),
+        ("4:memory:/job/step", "memory/job/memory.limit_in_bytes"),
+    ],
+)
+def test_the_memory_of_a_job_or_container_is_the_limit(line, file, tmp_path, monkeypatch):
+    (limit := tmp_path / file).parent.joinpath("step").mkdir(parents=True)
+    limit.write_text("500000000\n")
+    (limit.parent / "step" / limit.name).write_text("max\n")
+    (tmp_path / "own").write_text(f"7:cpu,cpuacct:/other\n{line}\n")
+    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    with pytest.raises(epochal.InputError, match=r"of memory, of 500\.0 MB"):
+        update(SWEEP | {"grid": GRID | {"M": 10**7}}, tmp_path / "s")
+
+
+def test_the_summaries_of_a_large_grid_are_those_of_its_points_alone(tmp_path, monkeypatch):
+    """They are computed together, held in compressed blocks, and laid out on use."""
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 10**5)
+    monkeypatch.setattr(sparse, "_MOST_VALUES_AT_ONCE", 1000)
+    grid = GRID | {"N": [2, 3], "q": [0.003, 0.01, 0.04], "M": [7, 50, 400], "crossover": [0, 1]}
+    tree = run(SWEEP | {"grid": grid}, tmp_path)
+    assert_summaries_are_fresh(tmp_path)
+    for name, alone in epochal.analyse(tree).children.items():
+        xr.testing.assert_equal(tree[name].to_dataset(), alone.to_dataset())
+
+
+@pytest.mark.parametrize(
     "sweep",
     [
+        SWEEP | {"replicates": 1, "grid": GRID | {"q": {"from": 1e-3, "to": 0.02, "count": 300}}},
         SWEEP | {"replicates": 300, "generations": 2000},
         STOPPING | {"replicates": 3000, "generations": 10**6},
         LENGTHS | {"replicates": 200, "generations": 1000},
     ],
-    ids=["plain", "stopping", "variable-length"],
+    ids=["many points", "plain", "stopping", "variable-length"],
 )
 def test_the_forecast_of_bytes_is_within_a_factor_of_two(sweep, tmp_path):
     low, high = forecast(sweep, tmp_path / "s").stored_bytes

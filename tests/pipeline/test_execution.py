@@ -1,7 +1,6 @@
 """How many threads run, and interrupts while a kernel compiles."""
 
 import signal
-import threading
 from concurrent.futures import CancelledError
 
 import numba
@@ -11,7 +10,7 @@ from epochal import InputError
 from epochal.pipeline import registry  # noqa: F401  (it listens to the compiler)
 from epochal.pipeline.cancellation import cancellable
 from epochal.pipeline.execution import executors
-from epochal.pipeline.execution.executors import Threads, core, executor, using_threads
+from epochal.pipeline.execution.executors import Threads, executor, using_threads
 
 
 @pytest.fixture
@@ -25,14 +24,14 @@ def cores(monkeypatch):
 @pytest.mark.parametrize(
     ("environment", "threads"),
     [
-        ({}, 64 + 8),
+        ({}, 64),
         ({"SLURM_CPUS_PER_TASK": "1", "SLURM_CPUS_ON_NODE": "8"}, 1),
         ({"SLURM_CPUS_ON_NODE": "8"}, 8),
         ({"NSLOTS": "2"}, 2),
         ({"NCPUS": "3"}, 3),
         ({"PBS_NUM_PPN": "4"}, 4),
         ({"LSB_DJOB_NUMPROC": "5"}, 5),
-        ({"LSB_DJOB_NUMPROC": "256"}, 64 + 8),  # spread over several nodes
+        ({"LSB_DJOB_NUMPROC": "256"}, 64),  # spread over several nodes
         ({"SLURM_CPUS_PER_TASK": "", "NSLOTS": "0", "NCPUS": "all", "PBS_NUM_PPN": "6"}, 6),
     ],
 )
@@ -65,20 +64,6 @@ def test_a_chosen_number_of_threads_holds_for_all_that_runs_inside(cores, monkey
 def test_bad_numbers_of_threads_are_refused(where, message):
     with pytest.raises(InputError, match=message), executor(**where):
         pass
-
-
-def test_spare_threads_do_not_simulate_beside_the_others(cores):
-    cores(2)
-    threads = Threads(2, spare=True)
-    all_started, all_tried = threading.Barrier(threads.threads), threading.Barrier(threads.threads)
-
-    def try_for_a_core(_):
-        all_started.wait(30)
-        got = core().acquire(blocking=False)
-        all_tried.wait(30)
-        return got
-
-    assert sorted(threads.map(try_for_a_core, range(3))) == [False, True, True]
 
 
 HOOKS = ("_object_compiled_hook", "_object_getbuffer_hook")

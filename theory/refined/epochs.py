@@ -1,7 +1,6 @@
 """The levels and the times to loss of GAs' epochs. What does not depend on M is done once."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,19 +34,15 @@ class Epochs:
         """The centre of each epoch, over (population, type)."""
         self.maps = [case.g.take(self._rows) for case in self._cases]
         self.top_share = np.array([shares[:, -1] for shares in self.shares]).T
-
-    @cached_property
-    def _blocks(self) -> list[SingleBlock]:
-        return [
-            SingleBlock(self._distinct, case) for case in self._cases if self.gas.first.crossover
-        ]
+        self._blocks = [SingleBlock(self._distinct, c) for c in self._cases if gas[0].crossover]
+        self._found: Floats | None = None
 
     @property
     def effective_share(self) -> Floats:
         """Return `SingleBlock.effective_share`, for GAs with crossover."""
         return np.array([block.effective_share[self._rows] for block in self._blocks]).T
 
-    @cached_property
+    @property
     def centre_fitness(self) -> Floats:
         """Return the mean fitness of an infinite population."""
         pairs = zip(self.shares, self.maps, strict=True)
@@ -63,9 +58,15 @@ class Epochs:
             share = epoch_centres(gas.N, gas.K, gas.rates).top_fraction[self._rows][:, self.numbers]
         return np.asarray(np.fmax(np.ceil(np.round(self.M * share * part, 6)), 1))
 
-    @cached_property
-    @np.errstate(all="ignore")
+    @property
     def _stay_and_share(self) -> Floats:
+        # Python 3.11's cached_property would hold one lock for all threads meanwhile.
+        if self._found is None:
+            self._found = self._predict()
+        return self._found
+
+    @np.errstate(all="ignore")
+    def _predict(self) -> Floats:
         rows, M, possible = self._rows, self.M.T, (self.M * self.top_share >= 1).T
         centres, actions = [], np.full((len(self.numbers), len(self._distinct.each)), np.nan)
         for place, case in enumerate(self._cases):

@@ -1,5 +1,6 @@
 """Types and range checks that the formulas share."""
 
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -28,6 +29,12 @@ def each_rate(q: Rates) -> tuple[float, ...]:
     for rate in rates:
         check_probability("q", rate)
     return rates
+
+
+def rates_at_once(N: int, rates: Sequence[float]) -> Iterator[tuple[float, ...]]:
+    """Yield the rates in order, in tuples that are short enough for their arrays to stay small."""
+    most = max(2**14 // (N + 1) ** 2, 1)
+    return (tuple(rates[first : first + most]) for first in range(0, len(rates), most))
 
 
 def population_sizes(M: ArrayLike) -> Floats:

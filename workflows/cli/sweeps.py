@@ -97,7 +97,7 @@ def _forecast(
 ) -> None:
     from ...pipeline.execution.executors import available_threads, using_threads
     from ...pipeline.forecast import forecast
-    from ...pipeline.planning.sizing import size_text, usable_memory
+    from ...pipeline.planning.memory import size_text, usable_memory
 
     ahead = forecast(path, store, shard, report=report)
     with using_threads(threads):

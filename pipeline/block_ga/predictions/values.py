@@ -1,7 +1,6 @@
 """The values that the paper and the refined theory predict for settings of the block GA."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -40,21 +39,19 @@ class BlockValues(PredictedValues):
         self._is_staircase = gas[0].landscape.name == "staircase"
         self._M = np.array([ga.M for ga in gas], float)
         self._start = np.array([[ga.start_epoch] for ga in gas], float)
+        values = dict.fromkeys(PREDICTED | REFINED, self.nothing)
+        if quantities := [name for name in _PAPER_NAMES if not why_not("paper", name)]:
+            paper = paper_variables(self._N, self._K, [ga.q for ga in gas], self._M)
+            values |= {name: paper[name] for each in quantities for name in _PAPER_NAMES[each]}
+        if not why_not("refined", "level"):
+            found = refined.predict(list(map(algorithm_of, gas)), self._M)
+            values, self._curves = values | refined_variables(found), found.durations
+        self._theory = {name: np.asarray(value, float) for name, value in values.items()}
 
-    @cached_property
-    def _refined(self) -> refined.Predicted:
-        return refined.predict(list(map(algorithm_of, self._gas)), self._M)
-
-    @cached_property
+    @property
     def theory(self) -> Mapping[str, Floats]:
         """Return the variables of `epochal.predict`, with NaN for those that do not apply."""
-        values = dict.fromkeys(PREDICTED | REFINED, self.nothing)
-        if quantities := [name for name in _PAPER_NAMES if not self._why_not("paper", name)]:
-            paper = paper_variables(self._N, self._K, [ga.q for ga in self._gas], self._M)
-            values |= {name: paper[name] for each in quantities for name in _PAPER_NAMES[each]}
-        if not self._why_not("refined", "level"):
-            values |= refined_variables(self._refined)
-        return {name: np.asarray(value, float) for name, value in values.items()}
+        return self._theory
 
     def paper(self, quantity: Quantity) -> Floats:
         """Return the paper's value for each epoch; for "mean_time", its log10."""
@@ -100,7 +97,7 @@ class BlockValues(PredictedValues):
         """Return the share of first visits that outlast these times, over (setting, epoch, any)."""
         if self._why_not("refined", "mean_duration"):
             return super().refined_survival(times)
-        return self._refined.durations.survival(times)
+        return self._curves.survival(times)
 
     def paper_arrival(self) -> Floats:
         """Return the sum of the waits on the way up. Epoch 0 has none."""

@@ -1,5 +1,6 @@
 """The variables that the two theories predict, for several settings at once."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ....theory.royal_road.centres import epoch_centres
 from ....theory.royal_road.destabilization import log10_destabilization_time
 from ....theory.royal_road.durations import epoch_duration
 from ....theory.royal_road.innovations import innovation_duration
-from ....theory.royal_road.parameters import Floats
+from ....theory.royal_road.parameters import Floats, rates_at_once
 from ....theory.royal_road.spectrum import eigenvalues
 from ...epochs.recorded import FITNESS
 
@@ -42,32 +43,24 @@ REFINED = {
 """The same for the refined theory, and for the flags that say where each of its values holds."""
 REFINED |= {f"{name}_holds": (f"whether {name} is in its tested range", "1") for name in REFINED}
 
-_NUMBERS_AT_ONCE = 2**16
 
-
-def paper_variables(N: int, K: int, q: ArrayLike, M: ArrayLike) -> dict[str, Floats]:
+def paper_variables(N: int, K: int, q: Sequence[float], M: ArrayLike) -> dict[str, Floats]:
     """Return each variable of ``PREDICTED`` over pairs of q and M, and the epochs 0..N.
 
     A time that never ends, as at q = 0, is NaN.
     """
-    sizes, (distinct, places) = np.asarray(M, float), np.unique(q, return_inverse=True)
-    found = {name: np.empty((len(sizes), N + 1)) for name in PREDICTED}
-    # What does not depend on M is done once for each q, so its sizes go down a column of a table.
-    order = np.argsort(places, kind="stable")
-    depth = np.arange(len(order)) - np.searchsorted(places[order], places[order])
-    step = max(_NUMBERS_AT_ONCE // (N + 1) ** 2, 1)
-    edges = np.searchsorted(places[order], np.arange(0, len(distinct) + step, step))
-    for first, part in zip(
-        range(0, len(distinct), step), map(slice, edges, edges[1:]), strict=True
-    ):
-        rates, rows = tuple(distinct[first : first + step].tolist()), order[part]
-        table, cells = (
-            np.ones((depth[part].max() + 1, len(rates))),
-            (depth[part], places[rows] - first),
-        )
-        table[cells] = sizes[rows]
+    sizes, found = np.asarray(M, float), {name: np.empty((len(q), N + 1)) for name in PREDICTED}
+    pairs_of: dict[float, list[int]] = {}
+    for pair, rate in enumerate(q):
+        pairs_of.setdefault(rate, []).append(pair)
+    for rates in rates_at_once(N, list(pairs_of)):
+        # What does not depend on M is done once for each rate, whose sizes fill a column.
+        cells = [(p, i, j) for j, rate in enumerate(rates) for i, p in enumerate(pairs_of[rate])]
+        pairs, rows, columns = np.array(cells).T
+        table = np.ones((rows.max() + 1, len(rates)))
+        table[rows, columns] = sizes[pairs]
         for name, values in _by_size_and_rate(N, K, rates, table).items():
-            found[name][rows] = np.broadcast_to(values, (*table.shape, N + 1))[cells]
+            found[name][pairs] = np.broadcast_to(values, (*table.shape, N + 1))[rows, columns]
     return {name: np.where(np.isinf(values), np.nan, values) for name, values in found.items()}
 
 

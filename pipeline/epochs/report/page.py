@@ -57,6 +57,8 @@ def page(model: ReportSetting, store: xr.DataTree, points: list[Point]) -> Page:
     }
     shown = {title: list(elements) for title, elements in overview.items()}
     indices = _clearest_first(groups["durations"], predictions, points)
+    for table in groups.values():
+        table.expect_views_of(indices)
     has_refined = any(not each.why_not("refined", "level") for each in predictions.values())
     return Page(
         "",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..sim.batch import Arrays
 from .analysis.fold import Fold
+from .analysis.tables import stored_dtype
 from .compiling import working_seconds
 from .model import Point
 from .planning.admission import prepare_request
@@ -140,7 +141,7 @@ def _summarised(
     seconds, share = working_seconds() - began, 1 / len(points)
     if any(variable.is_trace for variable in fold.variables):
         share *= max(len(model.summarised_samples(int(length) // every + 1)) / len(kept), 1)
-    kinds = {v.path: np.promote_types(v.dtype, "f") for v in model.summary_variables()}
+    kinds = {v.path: stored_dtype(v) for v in model.summary_variables()}
     return seconds * share, _compressed(
         v.astype(kinds[path]) for path, v in summary.items()
     ) * share

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..cancellation import check_cancelled
 from ..model import Constants, Model, Point, Runs, Summary, Variable
 from ..planning.migration import current_constants
 from ..simulation.runs import RunGroup
-from ..store.layout import GENERATIONS, LAST_GENERATION
+from ..store.layout import GENERATIONS, LAST_GENERATION, Schema
 from .rows import Row
 
 _BATCH_VALUES = 2**22
@@ -44,7 +45,7 @@ class Fold:
         self._summary, self.runs = type(each[0]).joined(each), 0
         self._model, self._points, self._record_every = model, points, record_every
         self._sizes = model.largest_sizes(points)
-        self.variables = _read_by(each[0], model)
+        self.variables = read_by(each[0], model)
 
     def add(self, values: Mapping[Variable, Any]) -> None:
         """Take runs over (point, run, ...), as stored or as decoded, padding included.
@@ -85,72 +86,88 @@ class Fold:
         stored = {v: np.array([b[v.name] for b in batches], v.dtype) for v in self.variables}
         return {v: part.take(samples, 2) if v.is_trace else part for v, part in stored.items()}
 
-    def result(self, first: int = 0, places: Sequence[int] = (0,)) -> Summaries:
-        """Return the summaries of the runs so far. The points have these places after ``first``."""
+    def result(self, numbers: Sequence[int] = (0,)) -> Summaries:
+        """Return the summaries of the runs so far, for points that have these numbers."""
         values = self._summary.result() if self.runs else {}
         arrays = {path: np.asarray(part) for path, part in values.items()}
-        return Summaries(np.add(first, places), self.runs, arrays)
+        return Summaries(np.array(numbers), self.runs, arrays)
 
 
-def _read_by(summary: Summary, model: Model) -> list[Variable]:
+def read_by(summary: Summary, model: Model) -> list[Variable]:
+    """Return the per-run variables that a `Fold` of this summary takes."""
     read = [v for v in model.run_variables() if v.name in summary.reads]
     return [GENERATIONS, LAST_GENERATION, *read]
 
 
-def _together(row: Row, summaries: list[Summary], sizes: Mapping[str, int]) -> Iterator[list[int]]:
-    """Yield the places in a row of points that can be one `Fold`."""
-    finished = np.hstack(
-        [np.ones((len(summaries), 0), bool)]
-        + [t.finished[: len(summaries)] >= 0 for t in row.tiles]
-    )
-    alike: dict[Hashable, list[int]] = {}
-    for place, (summary, runs) in enumerate(zip(summaries, finished, strict=True)):
-        alike.setdefault(place if row.outdated else (summary.kind, runs.tobytes()), []).append(
-            place
-        )
-    # With many runs there is nothing to gain, and their sorted times would fill the memory.
-    each = sum(
-        math.prod(sizes.get(d, 1) for d in v.dims) for v in _read_by(summaries[0], row.model)
-    )
-    most = min(max(_BATCH_VALUES // (each * max(finished.shape[1], 1)), 1), _MOST_POINTS)
-    for places in alike.values():
-        yield from (part.tolist() for part in np.array_split(places, math.ceil(len(places) / most)))
+class Folds:
+    """The summaries of any points, in as few `Fold` as their kinds and finished runs allow."""
+
+    def __init__(
+        self,
+        model: Model,
+        points: list[Point],
+        record_every: int,
+        finished: NDArray[np.bool_],
+        summary: Callable[[Point], Summary] | None = None,
+    ) -> None:
+        """``finished`` is over (point, run). The summaries are by default the model's own."""
+        each = [summary(p) if summary else model.summary(p, record_every) for p in points]
+        self.variables, self.sizes = read_by(each[0], model), model.largest_sizes(points)
+        alike: dict[Hashable, list[int]] = {}
+        for place, runs in enumerate(finished):
+            alike.setdefault((each[place].kind, runs.tobytes()), []).append(place)
+        # With many runs there is nothing to gain, and their sorted times would fill the memory.
+        values = sum(math.prod(self.sizes.get(dim, 1) for dim in v.dims) for v in self.variables)
+        most = min(max(_BATCH_VALUES // (values * finished.shape[1] + 1), 1), _MOST_POINTS)
+        parts = (np.array_split(all_, math.ceil(len(all_) / most)) for all_ in alike.values())
+        self._folds = [
+            (part, Fold(model, [points[i] for i in part], record_every, [each[i] for i in part]))
+            for part in chain.from_iterable(parts)
+        ]
+
+    def add(self, values: Mapping[Variable, Any]) -> None:
+        """Take more runs of all points, as `Fold.add` does."""
+        for places, fold in self._folds:
+            rows = places if len(places) > 1 else slice(places[0], places[0] + 1)  # without a copy
+            fold.add({variable: stored[rows] for variable, stored in values.items()})
+
+    def results(self, numbers: Sequence[int]) -> Iterator[Summaries]:
+        """Yield the summaries of the points, which have these numbers. This uses them up."""
+        while self._folds:
+            check_cancelled()
+            places, fold = self._folds.pop()
+            yield fold.result([numbers[place] for place in places])
 
 
 def summarise_row(
     row: Row, summary: Callable[[Point], Summary] | None = None
 ) -> Iterator[Summaries]:
     """Yield the summaries of a row's points, by default the model's own."""
-    model, sizes = row.model, row.model.largest_sizes(row.points)
-    each = [summary(p) if summary else model.summary(p, row.record_every) for p in row.points]
-    groups = list(_together(row, each, sizes))
-    folds = [
-        Fold(model, [row.points[i] for i in places], row.record_every, [each[i] for i in places])
-        for places in groups
-    ]
-    picks = {dim: np.arange(size) for dim, size in sizes.items()}
-    constants = row.constants
     if row.outdated:
-        constants = [
-            current_constants(model, row.outdated, point, stored)
-            for point, stored in zip(row.points, constants, strict=True)
-        ]
+        yield from _replayed(row, row.outdated, summary)
+        return
+    model, count = row.model, len(row.points)
+    lengths = np.hstack([np.zeros((count, 0), int), *(tile.finished[:count] for tile in row.tiles)])
+    folds = Folds(model, row.points, row.record_every, lengths >= 0, summary)
+    picks = {dim: np.arange(size) for dim, size in folds.sizes.items()}
     for tile in map(replace, row.tiles):  # copies, so that what each has read is freed
         check_cancelled()
         runs = [np.arange(size) for size in tile.finished.shape]
-        if row.outdated:
-            replicates = tile.index[1] * len(runs[1]) + runs[1]
-            for fold, own, lengths in zip(folds, constants, tile.finished, strict=False):
-                fold.replay(own, tile.layout.seed, replicates, lengths)
-            continue
-        if any(variable.is_trace for variable in folds[0].variables):
+        if any(variable.is_trace for variable in folds.variables):
             picks["generation"] = np.asarray(model.summarised_samples(int(tile.samples.max())))
-        values = {
-            v: tile.read(v, runs + [picks[dim] for dim in v.dims]) for v in folds[0].variables
-        }
-        for fold, places in zip(folds, groups, strict=True):
-            rows = places if len(places) > 1 else slice(places[0], places[0] + 1)  # without a copy
-            fold.add({variable: stored[rows] for variable, stored in values.items()})
-    while folds:
-        check_cancelled()
-        yield folds.pop().result(row.first_point, groups.pop())
+        folds.add({v: tile.read(v, runs + [picks[dim] for dim in v.dims]) for v in folds.variables})
+    yield from folds.results(range(row.first_point, row.first_point + count))
+
+
+def _replayed(
+    row: Row, schema: Schema, summary: Callable[[Point], Summary] | None
+) -> Iterator[Summaries]:
+    for place, (point, stored) in enumerate(zip(row.points, row.constants, strict=True)):
+        fold = Fold(row.model, [point], row.record_every, [summary(point)] if summary else None)
+        constants = current_constants(row.model, schema, point, stored)
+        for tile in row.tiles:
+            check_cancelled()
+            lengths = tile.finished[place]
+            replicates = tile.index[1] * len(lengths) + np.arange(len(lengths))
+            fold.replay(constants, tile.layout.seed, replicates, lengths)
+        yield fold.result([row.first_point + place])

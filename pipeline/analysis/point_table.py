@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..spelling import format_value
 from ..store.grid import is_mostly_empty
-from ..store.sparse import at_places
+from ..store.sparse import at_places, is_lazy
 
 _WITHIN_A_POINT = ("replicate", "generation", "epoch")
 
@@ -84,11 +84,10 @@ class PointTable:
     def of_point(self, name: str, index: int) -> Any:
         """Return a variable's values at one point."""
         if name not in self._of_viewed or index not in self._viewed:
-            is_few = index in self._viewed and len(self._viewed) < self.count
-            if name in self._arrays or not is_few or name not in self.dataset.data_vars:
+            variable = self.dataset.variables.get(name) if index in self._viewed else None
+            if variable is None or name in self._arrays or not (self.sizes and is_lazy(variable)):
                 return self[name][index]
-            places = self.place(list(self._viewed))
-            self._of_viewed[name] = at_places(self.dataset.variables[name], places)
+            self._of_viewed[name] = at_places(variable, self.place(list(self._viewed)))
         return self._of_viewed[name][self._viewed[index]]
 
     def place(self, index: int | slice | list[int]) -> dict[str, Any]:

@@ -2,29 +2,30 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from ..cancellation import check_cancelled
 from ..coordinates import selectable
 from ..errors import DamageError, InputError
 from ..execution.executors import Threads, using_threads
-from ..model import Constants, Model, Point, Variable
+from ..model import Model, Point, Variable
 from ..planning.migration import current_constants
 from ..spelling import match_keys
+from ..store.arrays import chunked
 from ..store.files import Location
 from ..store.grid import Grid
 from ..store.layout import GENERATIONS, LAST_GENERATION, Schema
 from ..store.ledger import Ledger
 from ..sweeps.sweep import parse_model
-from .fold import Fold, Summaries
+from .fold import Fold, Folds, read_by
 from .point_table import spread
 from .summarise import Groups, assemble, summarise
-from .tables import SummaryTables
+from .tables import Block, SummaryTables, in_blocks
 
 _BATCH_VALUES = 2**21
 
@@ -107,14 +108,12 @@ def _summarise_selection(tree: Any, settings: dict[str, Any]) -> Groups:
     # Without any runs, one cell still shows which parameters there are.
     places = np.argwhere(has_runs).tolist() or [[0] * has_runs.ndim]
     cells = ({n: values[n][i] for n, i in zip(values, place, strict=True)} for place in places)
-    grid, summaries = Grid(values, list(map(complete, cells))), list[Summaries]()
-    if has_runs.any():
-        summarise_point = partial(_summarise_point, model, schema, table, tree)
-        summaries = Threads().map(summarise_point, grid.points)
+    grid = Grid(values, list(map(complete, cells)))
     coordinates = grid.coordinates(schema.parameters, grid.derived(schema.parameters, complete))
     tables = SummaryTables(model, len(grid.points))
-    for number, summary in enumerate(summaries):
-        tables.add(summary._replace(numbers=np.array([number])))
+    if has_runs.any():
+        selection = _Selection(model, schema, table, tree, grid)
+        Threads().each(selection.summarise, selection.parts(), tables.add)
     groups = assemble(model, grid, coordinates, tables, table["record_every"])
     return groups | dict(model.combine(groups))
 
@@ -132,51 +131,88 @@ def _completion(schema: Schema, lengths: xr.DataArray) -> Callable[[Point], Poin
     return complete
 
 
-def _summarise_point(
-    model: Model, schema: Schema, table: dict[str, Any], tree: xr.DataTree, point: Point
-) -> Summaries:
-    def select(variable: Variable) -> xr.DataArray:
-        array = tree[variable.group].to_dataset()[variable.name]
-        return array.sel({dim: point[dim] for dim in schema.axes if dim in array.dims})
+class _Selection:
+    """The runs in a selection of a tree, which are read a part of its grid at a time."""
 
-    def of_runs(variable: Variable) -> xr.DataArray:
-        array = select(variable)
-        return array if "replicate" in array.dims else array.expand_dims("replicate")
+    def __init__(
+        self, model: Model, schema: Schema, table: dict[str, Any], tree: xr.DataTree, grid: Grid
+    ) -> None:
+        self._model, self._schema, self._grid = model, schema, grid
+        self._every, self._seed = table["record_every"], table["seed"]
+        self._groups = {name: group.to_dataset() for name, group in tree.children.items()}
+        # A coordinate with gaps holds whole numbers as floats.
+        self._points = [
+            point | {axis.name: axis.kind(point[axis.name]) for axis in model.parameters(point)}
+            for point in grid.points
+        ]
 
-    # A coordinate with gaps holds whole numbers as floats.
-    point = point | {axis.name: axis.kind(point[axis.name]) for axis in model.parameters(point)}
-    every, lengths = table["record_every"], of_runs(GENERATIONS).compute(scheduler="sync")
-    fold = Fold(model, [point], every)
-    if not schema.suits(model):
-        stored: Constants = {}
-        for v in schema.constants:
-            _check_whole(model, point, v, select(v), every, 0)
-            stored[v.name] = select(v).dropna(v.dims[0]).values.astype(v.dtype).tolist()
-        constants = current_constants(model, schema, point, stored)
-        fold.replay(constants, table["seed"], lengths["replicate"].values, lengths.values)
-        return fold.result()
-    arrays, samples = {}, 0
-    if any(variable.is_trace for variable in fold.variables):
-        samples = int(of_runs(LAST_GENERATION).compute(scheduler="sync").max()) // every + 1
-    for variable in fold.variables:
-        array = lengths if variable is GENERATIONS else of_runs(variable)
-        _check_whole(model, point, variable, array, every, samples)
-        if variable.is_trace:
-            kept = model.summarised_samples(samples)
-            array = array.isel(generation=slice(samples) if len(kept) == samples else list(kept))
-        arrays[variable] = array.variable.transpose("replicate", *variable.dims)
-    step = max(1, _BATCH_VALUES * lengths.size // max(1, sum(a.size for a in arrays.values())))
-    for first in range(0, lengths.size, step):
-        check_cancelled()
-        parts = {v: array[first : first + step] for v, array in arrays.items()}
-        fold.add({v: part.compute(scheduler="sync").values[None] for v, part in parts.items()})
-    return fold.result()
+    def parts(self) -> Iterator[tuple[slice, ...]]:
+        """Yield the parts of the grid that have runs. Each is one cell, or has few values."""
+        most = 1
+        if self._schema.suits(self._model):
+            read = read_by(self._model.summary(self._points[0], self._every), self._model)
+            cell = (slice(1),) * len(self._grid.dims)
+            most = _BATCH_VALUES // sum(self._select(variable, cell).size for variable in read)
+        shape = chunked(self._grid.shape, max(most, 1))
+        for first in np.unique(np.argwhere(self._grid.numbers >= 0) // shape, axis=0) * shape:
+            yield tuple(map(slice, first, first + shape))
+
+    def _select(self, variable: Variable, part: tuple[slice, ...]) -> xr.DataArray:
+        """Return a variable over a part of the grid, with every dimension of that."""
+        array, grid = self._groups[variable.group][variable.name], self._grid
+        dims = [*grid.dims, *["replicate"] * (variable not in self._schema.constants)]
+        array = array.expand_dims([dim for dim in dims if dim not in array.dims])
+        # The selection can have its values in any order, and some of them twice.
+        rising = {dim: np.unique(array[dim], return_index=True)[1] for dim in grid.dims}
+        picks = {dim: rising[dim][places] for dim, places in zip(grid.dims, part, strict=True)}
+        return array.isel(picks).transpose(*dims, ...)
+
+    def summarise(self, part: tuple[slice, ...]) -> list[Block]:
+        """Return the summaries of the points in a part of the grid."""
+        model, every, cells = self._model, self._every, self._grid.numbers[part]
+        numbers = cells[cells >= 0].tolist()
+        points = [self._points[number] for number in numbers]
+
+        def by_point(array: xr.DataArray) -> NDArray[Any]:
+            return np.asarray(array.variable.compute(scheduler="sync"))[cells >= 0]
+
+        lengths = self._select(GENERATIONS, part).compute(scheduler="sync")
+        if not self._schema.suits(model):
+            fold, stored = Fold(model, points, every), {}
+            for v in self._schema.constants:
+                _check_whole(
+                    model, model.sizes(points[0]), v, array := self._select(v, part), every
+                )
+                (values,) = by_point(array)
+                stored[v.name] = values[~np.isnan(values)].astype(v.dtype).tolist()
+            constants = current_constants(model, self._schema, points[0], stored)
+            fold.replay(constants, self._seed, lengths["replicate"].values, by_point(lengths)[0])
+            return list(in_blocks(model, [fold.result(numbers)]))
+        folds = Folds(model, points, every, by_point(lengths) >= 0)
+        arrays, samples = {}, 0
+        if any(variable.is_trace for variable in folds.variables):
+            samples = int(np.nanmax(by_point(self._select(LAST_GENERATION, part)))) // every + 1
+        for variable in folds.variables:
+            array = lengths if variable is GENERATIONS else self._select(variable, part)
+            _check_whole(model, {**folds.sizes, "generation": samples}, variable, array, every)
+            if variable.is_trace:
+                kept = model.summarised_samples(samples)
+                array = array.isel(
+                    generation=slice(samples) if len(kept) == samples else list(kept)
+                )
+            arrays[variable] = array.transpose(..., *variable.dims)
+        runs = lengths.sizes["replicate"]
+        step = max(1, _BATCH_VALUES * runs // max(1, sum(a.size for a in arrays.values())))
+        for first in range(0, runs, step):
+            check_cancelled()
+            some = {"replicate": slice(first, first + step)}
+            folds.add({variable: by_point(array.isel(some)) for variable, array in arrays.items()})
+        return list(in_blocks(model, folds.results(numbers)))
 
 
 def _check_whole(
-    model: Model, point: Point, variable: Variable, array: xr.DataArray, every: int, samples: int
+    model: Model, sizes: Mapping[str, int], variable: Variable, array: xr.DataArray, every: int
 ) -> None:
-    sizes = {**model.sizes(point), "generation": samples}
     labels = {dim.name: dim.coordinate for dim in model.dimensions()}
     labels["generation"] = lambda size: np.arange(size) * every
     for dim in variable.dims:

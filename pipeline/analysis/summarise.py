@@ -1,5 +1,6 @@
 """Summaries of finished runs: one task for each row of tiles, then the comparison of points."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ from ..store.layout import GENERATION
 from ..store.ledger import Ledger
 from ..store.sparse import over_grid
 from ..sweeps.sweep import MAX_SAMPLES
-from .fold import Summaries, summarise_row
+from .fold import summarise_row
 from .rows import Row
-from .tables import SummaryTables
+from .tables import Block, SummaryTables, in_blocks
 
 Groups = dict[str, xr.Dataset]
 
@@ -36,27 +37,21 @@ def summarise(ledger: Ledger, model: Model, executor: Executor) -> Groups:
         [Row.of(ledger, model, n) for n in rows[first : first + step]] for first in rows[::step]
     )
     tables = SummaryTables(model, len(ledger.points))
-
-    def done(results: list[Summaries]) -> None:
-        while results:  # emptied, since the executor may keep its tasks' results
-            tables.add(results.pop())
-
-    executor.each(_of_rows, jobs, done)
+    executor.each(_of_rows, jobs, tables.add)
     grid = Grid(ledger.schema.axes, ledger.points)
     coordinates = grid.coordinates(ledger.schema.parameters, ledger.derived)
     groups = assemble(model, grid, coordinates, tables, ledger.layout.record_every)
     return groups | dict(model.combine(groups))
 
 
-def _of_rows(rows: list[Row]) -> list[Summaries]:
-    return [summaries for row in rows for summaries in summarise_row(row)]
+def _of_rows(rows: list[Row]) -> list[Block]:
+    return list(in_blocks(rows[0].model, chain.from_iterable(map(summarise_row, rows))))
 
 
 def assemble(
     model: Model, grid: Grid, coordinates: dict[str, Any], tables: SummaryTables, record_every: int
 ) -> Groups:
     """Lay the summaries of the grid's points out over it."""
-    tables.close_block()
     sizes = dict(tables.sizes)
     labels = {
         dim.name: (dim.name, dim.coordinate(sizes[dim.name]), dim.attrs)

@@ -1,7 +1,7 @@
 """Hold the summaries of all points compressed, so that their memory hardly grows with the grid."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numcodecs import LZ4
@@ -10,56 +10,80 @@ from numpy.typing import NDArray
 from ..model import Model, Variable
 from .fold import Summaries
 
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**21
+
+Compressed = tuple[tuple[int, ...], bytes]
+"""The shape of an array, and its compressed bytes."""
+
+
+class Block(NamedTuple):
+    """The summaries of some points, with each variable padded to one shape and compressed."""
+
+    numbers: NDArray[np.intp]
+    runs: NDArray[np.int64]
+    values: dict[str, Compressed]
+
+
+def in_blocks(model: Model, summaries: Iterable[Summaries]) -> Iterator[Block]:
+    """Yield summaries compressed, as soon as there are enough for a block."""
+    variables, pending, size = model.summary_variables(), [], 0
+    for each in summaries:
+        pending.append(each)
+        size += sum(values.nbytes for values in each.values.values())
+        if size >= _BLOCK_BYTES:
+            yield _block(variables, pending)
+            pending, size = [], 0
+    if pending:
+        yield _block(variables, pending)
+
+
+def _block(variables: Iterable[Variable], summaries: list[Summaries]) -> Block:
+    counts, compressed = [len(each.numbers) for each in summaries], {}
+    firsts = np.cumsum([0, *counts]).tolist()
+    for variable in variables:
+        parts = zip(firsts, (each.values.get(variable.path) for each in summaries), strict=False)
+        given = {first: part for first, part in parts if part is not None}
+        shapes = [(1,) * len(variable.dims), *(part.shape[1:] for part in given.values())]
+        shape = firsts[-1], *map(max, zip(*shapes, strict=True))
+        values = np.full(shape, np.nan, stored_dtype(variable))
+        for first, part in given.items():
+            values[first:][tuple(map(slice, part.shape))] = part
+        compressed[variable.path] = shape, LZ4().encode(values)
+    numbers = np.concatenate([each.numbers for each in summaries])
+    return Block(numbers, np.repeat([each.runs for each in summaries], counts), compressed)
 
 
 class SummaryTables:
-    """The summaries of all points. They come in any order, and are compressed in blocks."""
+    """The summaries of all points, whose blocks can come in any order."""
 
     def __init__(self, model: Model, points: int) -> None:
         self.variables, self.runs = model.summary_variables(), np.zeros(points, np.int64)
         self.sizes = dict.fromkeys((dim for v in self.variables for dim in v.dims), 1)
         # Each point's block and its row in it. The last stands for a cell without a point.
         self._places = np.full((points + 1, 2), -1)
-        self._blocks: list[dict[str, tuple[tuple[int, ...], bytes]]] = []
-        self._pending: list[Summaries] = []
-        self._pending_bytes = 0
+        self._blocks: list[Block] = []
 
-    def add(self, summaries: Summaries) -> None:
-        """Take in the summaries of some points."""
-        self.runs[summaries.numbers] = summaries.runs
-        self._pending.append(summaries)
-        self._pending_bytes += sum(values.nbytes for values in summaries.values.values())
-        if self._pending_bytes >= _BLOCK_BYTES:
-            self.close_block()
-
-    def close_block(self) -> None:
-        """Compress the summaries that have come since the last block. `sizes` then covers them."""
-        pending, self._pending, self._pending_bytes = self._pending, [], 0
-        numbers = [number for summaries in pending for number in summaries.numbers.tolist()]
-        self._places[numbers] = np.c_[[len(self._blocks)] * len(numbers), range(len(numbers))]
-        block = {}
-        for variable in self.variables:
-            parts = [(each.numbers, each.values.get(variable.path)) for each in pending]
-            shapes = [part.shape[1:] for _, part in parts if part is not None]
-            shape = [max(sizes) for sizes in zip([1] * len(variable.dims), *shapes, strict=True)]
-            for dim, size in zip(variable.dims, shape, strict=True):
-                self.sizes[dim] = max(self.sizes[dim], size)
-            values = np.full((len(numbers), *shape), np.nan, _dtype(variable))
-            for points, part in parts:
-                if part is not None:
-                    values[(self._places[points, 1], *map(slice, part.shape[1:]))] = part
-            block[variable.path] = values.shape, LZ4().encode(values)
-        self._blocks.append(block)
+    def add(self, blocks: Iterable[Block]) -> None:
+        """Take in the summaries of more points."""
+        for block in blocks:
+            self.runs[block.numbers] = block.runs
+            self._places[block.numbers, 0] = len(self._blocks)
+            self._places[block.numbers, 1] = np.arange(len(block.numbers))
+            self._blocks.append(block)
+            for variable in self.variables:
+                (_, *shape), _ = block.values[variable.path]
+                for dim, size in zip(variable.dims, shape, strict=True):
+                    self.sizes[dim] = max(self.sizes[dim], size)
 
     def table(self, variable: Variable, sizes: Mapping[str, int]) -> "CompressedTable":
         """Return a variable over (point, ...), cut or padded with NaN to these sizes."""
         shape = len(self.runs), *(sizes[dim] for dim in variable.dims)
-        blocks = [block[variable.path] for block in self._blocks]
-        return CompressedTable(shape, _dtype(variable), self._places, blocks)
+        blocks = [block.values[variable.path] for block in self._blocks]
+        return CompressedTable(shape, stored_dtype(variable), self._places, blocks)
 
 
-def _dtype(variable: Variable) -> np.dtype[Any]:
+def stored_dtype(variable: Variable) -> np.dtype[Any]:
+    """Return the type in which a summary is kept: a float, so that it can be NaN."""
     return np.promote_types(variable.dtype, "f")
 
 
@@ -71,7 +95,7 @@ class CompressedTable:
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
         places: NDArray[np.intp],
-        blocks: list[tuple[tuple[int, ...], bytes]],
+        blocks: list[Compressed],
     ) -> None:
         self.shape, self.dtype, self._places, self._blocks = shape, dtype, places, blocks
 

@@ -106,10 +106,21 @@ def is_lazy(variable: xr.Variable) -> bool:
 
 def at_places(variable: xr.Variable, places: Mapping[Any, NDArray[np.intp]]) -> NDArray[Any]:
     """Return a variable over (point, ...), and read nothing of the other cells."""
+    lazy: Any = variable._data
+    if is_lazy(variable) and isinstance(whole := lazy.array, _ByPoint) and _is_all(lazy):
+        grid = variable.dims[: whole.numbers.ndim]
+        if set(grid) == set(places):  # xarray would make an index for every single value
+            order, rows = _rows(whole.table, whole.numbers[tuple(places[dim] for dim in grid)])
+            return np.asarray(rows[order])
     picks = {dim: xr.Variable("point", places[dim]) for dim in places if dim in variable.dims}
     picked = variable.to_base_variable().isel(picks).compute()
     rest = {dim: size for dim, size in variable.sizes.items() if dim not in places}
     return np.asarray(picked.set_dims({"point": len(next(iter(places.values()))), **rest}))  # type: ignore[no-untyped-call]
+
+
+def _is_all(lazy: indexing.LazilyIndexedArray) -> bool:
+    pairs = zip(lazy.key.tuple, lazy.array.shape, strict=True)
+    return all(isinstance(part, slice) and range(n)[part] == range(n) for part, n in pairs)
 
 
 def sharded(array: Array, places: Places, table: NDArray[Any]) -> tuple[dict[str, Any], str, bytes]:

@@ -110,4 +110,4 @@ def check_snippets(tmp_path_factory):
     """``check_snippets(page, folder)`` runs the page's code, and compares its numbers."""
     from .snippets import check
 
-    return lambda page, folder, **only: check(page, folder, tmp_path_factory.mktemp("run"), **only)
+    return lambda page, folder: check(page, folder, tmp_path_factory.mktemp("run"))

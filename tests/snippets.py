@@ -10,11 +10,11 @@ import numpy as np
 
 from epochal.pipeline.report.chart import Chart
 from epochal.pipeline.report.numbers import from_log10, number
-from epochal.pipeline.report.page import Figure, Table
+from epochal.pipeline.report.page import Figure, Section, Table
 
 RUNNER = """
 import json, pickle, sys
-import matplotlib
+import matplotlib, numpy
 matplotlib.use("agg")
 from matplotlib import pyplot
 results = []
@@ -22,7 +22,8 @@ for snippet in json.load(sys.stdin):
     scope = {}
     exec(snippet, scope)
     pyplot.close("all")
-    results.append({name: array.values for name, array in scope["data"].variables.items()})
+    arrays = getattr(scope["data"], "variables", scope["data"])
+    results.append({name: numpy.asarray(array) for name, array in arrays.items()})
 with open(sys.argv[1], "wb") as file:
     pickle.dump(results, file)
 """
@@ -30,24 +31,30 @@ NUMBER = re.compile(r"−?\d[\d,.]*(?:×10[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)?")
 
 
 def with_code(page):
-    """One of each chart and table whose code differs from the others' in more than numbers."""
-    sections = list(page.sections)
-    if page.picker:
-        sections += [section for point in page.picker.points.values() for section in point]
-        sections += page.picker.focus.sections if page.picker.focus else []
-    elements = [*page.opening, *(each for section in sections for each in section.elements)]
+    """Every chart and table. Of the picker's, one of those whose code differs in numbers alone."""
+    picked = (
+        [section for point in page.picker.points.values() for section in point]
+        if page.picker
+        else []
+    )
+    picked += page.picker.focus.sections if page.picker and page.picker.focus else []
+    alike = {re.sub(r"[\d.]+", "", each.code): each for each in shown(picked)[::-1]}
+    return [*shown([Section("", page.opening), *page.sections]), *alike.values()]
+
+
+def shown(sections):
+    elements = [each for section in sections for each in section.elements]
     elements = [c for e in elements for c in (e.charts if isinstance(e, Figure) else [e])]
-    shown = [each for each in elements if isinstance(each, Chart | Table) and each.code]
-    return list({re.sub(r"[\d.]+", "", each.code): each for each in shown[::-1]}.values())
+    assert not [each.title for each in elements if isinstance(each, Chart) and not each.code]
+    return [each for each in elements if isinstance(each, Chart | Table) and each.code]
 
 
-def check(page, folder, scratch, roles=None):
+def check(page, folder, scratch):
     """Run the snippets in a fresh interpreter, each with no names defined. Return their number.
 
-    They run in another folder than the page's, which is filled in as a browser does. With
-    ``roles``, only layers of these are compared, and no table.
+    They run in another folder than the page's, which is filled in as a browser does.
     """
-    elements = [each for each in with_code(page) if not roles or isinstance(each, Chart)]
+    elements = with_code(page)
     where = f"folder = {json.dumps(str(folder))}"
     snippets = [page.snippet(each).replace('folder = "."', where) for each in elements]
     command = [sys.executable, "-c", RUNNER, "results.pickle"]
@@ -58,18 +65,16 @@ def check(page, folder, scratch, roles=None):
             name: a.astype(float).ravel() for name, a in data.items() if a.dtype.kind in "fi"
         }
         if isinstance(element, Chart):
-            check_chart(element, numeric, roles)
+            check_chart(element, numeric)
         else:
             check_table(element, numeric)
     return len(elements)
 
 
-def check_chart(chart, data, roles):
-    """Each curve, each end of the error bars and each heat map is part of one variable."""
+def check_chart(chart, data):
+    """Each curve, each end of the error bars, each arrow and each heat map is in one variable."""
     for layer in chart.layers:
-        if roles and getattr(layer, "role", "measured") not in roles:
-            continue
-        for part in ("y", "low", "high", "heights") if hasattr(layer, "role") else ():
+        for part in ("y", "low", "high", "heights", "dx", "dy") if hasattr(layer, "role") else ():
             check_part(chart, layer, part, data)
         check_part(chart, layer, "values", data)
 
@@ -90,8 +95,8 @@ def check_table(table, data):
     for name, values in data.items():
         write = from_log10 if "log10" in name else number
         for value in np.unique(values[np.isfinite(values)]):
-            written |= {number(int(value)), *(write(value, digits) for digits in range(3, 8))}
+            written |= {number(int(value)), *(write(value, digits) for digits in range(2, 8))}
     for header, cells in zip(table.headers, zip(*table.rows, strict=True), strict=True):
-        if header != "Schema":
+        if header not in ("Schema", "Quantity", "Equation", "For small q"):
             text = " ".join(cell if isinstance(cell, str) else number(cell) for cell in cells)
             assert set(NUMBER.findall(text)) <= written, (table.title, header)

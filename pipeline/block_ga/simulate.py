@@ -1,5 +1,7 @@
 """Runs of a GA on strings of blocks, in one call."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,19 +12,43 @@ from ..simulation.in_memory import traces_of
 from ..sweeps.design import names_in_formulas
 from ..sweeps.sweep import parse_sweep
 from .family import split_keywords
+from .keywords import Fitness, Names, Numbers, given_keywords
 from .model import RoyalRoadModel
+
+_OF_THE_SWEEP = "generations", "evaluations", "case", "replicates", "seed"
 
 
 def simulate(
     *,
+    N: Numbers = None,
+    K: Numbers = None,
+    q: Numbers = None,
+    M: Numbers = None,
+    crossover: Numbers = None,
     generations: int | None = None,
     evaluations: int | None = None,
     case: Sequence[Mapping[str, Any]] | None = None,
     replicates: int = 1,
     seed: int = 0,
+    L: Numbers = None,
+    qL: Numbers = None,
+    start_epoch: Numbers = None,
+    fitness: Fitness = None,
+    landscape: Names = None,
+    selection: Names = None,
+    pressure: Numbers = None,
+    parents: Numbers = None,
+    elite: Numbers = None,
+    operator: Names = None,
+    q_back: Numbers = None,
+    stop: Names = None,
+    record_every: int | None = None,
+    class_shares: bool | None = None,
+    simulator: str | None = None,
+    quorum: float | None = None,
     threads: int | None = None,
     workers: int | None = None,
-    **parameters: Any,
+    **formula_names: Numbers,
 ) -> xr.Dataset:
     """Run a GA over a grid, in memory. The numbers are those that a sweep stores.
 
@@ -30,16 +56,20 @@ def simulate(
     ----------
     N, K, q, M, crossover
         Each a value or a list: N blocks of K bits, mutation q per bit, M strings, and the chance
-        that a pair is crossed (0 by default). Any other key of a sweep file works too, such as
-        ``L``, ``qL``, ``start_epoch``, ``stop``, ``record_every`` or ``class_shares``.
+        that a pair is crossed (0 by default).
+    L, qL, start_epoch, stop, record_every, class_shares, simulator, quorum
+        As in a sweep file. ``L`` can stand in for N, and ``qL`` for q.
     fitness, landscape, selection, pressure, parents, elite, operator, q_back
-        The options that make another GA than the Royal Road GA. The free names of a formula
-        of fitness are keywords too.
+        The options that make another GA than the Royal Road GA.
+    **formula_names
+        The values of the free names of formulas, such as ``s`` in ``fitness="(1 + s) ** n"``.
     generations, evaluations
         The length of a run, or else its budget of evaluations. Shorter runs end in NaN.
     case
         A list of dictionaries, which are a sweep's ``[[case]]`` tables. As in a sweep, any
         parameter can also be a formula of the others, such as ``q="1 / (M * L)"``.
+    replicates, seed
+        The number of runs at each point, and the seed from which all their streams follow.
     threads, workers
         Two names for the number of threads; by default one for each core that this job has.
 
@@ -54,6 +84,7 @@ def simulate(
     >>> traces.mean_fitness.sel(M=500).squeeze().shape
     (3, 101)
     """
+    parameters = given_keywords(locals(), but=(*_OF_THE_SWEEP, "threads", "workers"))
     keys = ["record_every", *RoyalRoadModel.model_fields]
     listed = case if isinstance(case, Sequence) else ()
     free = {
@@ -61,7 +92,7 @@ def simulate(
         for n in names_in_formulas([parameters, *listed]) & {*parameters} - {*keys}
     }
     settings, grid = split_keywords(parameters, keys)
-    grid |= {name: value for name, value in free.items() if value is not None}
+    grid |= free
     given = {"generations": generations, "evaluations": evaluations, "case": case}
     settings |= {name: value for name, value in given.items() if value is not None}
     sweep = parse_sweep({"replicates": replicates, "seed": seed, **settings, "grid": grid})

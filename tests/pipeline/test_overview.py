@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import epochal
+from epochal.pipeline.block_ga.axes import AXES
 from epochal.pipeline.report.store_report import page_of
 from epochal.pipeline.store import summaries
 from epochal.pipeline.store.ledger import Ledger
@@ -57,6 +58,25 @@ def test_run_names_its_options(tmp_path):
     with pytest.raises(TypeError, match=r"^run\(\) got an unexpected keyword argument 'thread'"):
         epochal.run("demo", tmp_path / "s.zarr", thread=1)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "lacking"),
+    [
+        ("simulate", ""),
+        ("loss_time", "start_epoch"),
+        ("critical_q", "q qL start_epoch"),
+        ("predict", "start_epoch elite q_back"),
+        ("infinite_population", "M start_epoch parents elite q_back"),
+    ],
+)
+def test_a_call_names_and_explains_every_axis_that_it_takes(name, lacking):
+    function = getattr(epochal, name)
+    parameters, axes = inspect.signature(function).parameters, {axis.name for axis in AXES}
+    assert axes - parameters.keys() == set(lacking.split())
+    explained = re.findall(r"^\S.*(?=\n    )", inspect.getdoc(function), re.M)
+    assert parameters.keys() <= set(re.findall(r"\w+", " ".join(explained)))
+    assert all(each.annotation != each.empty for each in parameters.values())
 
 
 def test_the_reference_has_every_public_name():

@@ -68,7 +68,7 @@ def test_every_kind_of_layer_is_drawn(show, gallery):
     ]
     labels = tab.locator(".plot").first.locator("text").all_text_contents()
     assert "first" in labels and "hidden" not in labels
-    tab.get_by_text("Reproduce it with xarray").click()
+    tab.get_by_text("Reproduce it in Python").click()
     assert tab.get_by_text("ds.plot()").is_visible()
 
 

@@ -132,9 +132,10 @@ def test_tables_show_four_values_and_the_misprints_are_found(toy, reference):
 
 
 @pytest.mark.slow
-def test_the_code_under_each_chart_gives_its_measurements(toy, check_snippets):
+def test_the_code_under_each_chart_and_table_gives_its_numbers(toy, check_snippets):
     folder, page, _ = toy
-    assert check_snippets(page, folder, roles={"measured"}) >= 5
+    charts = sum(len(figure.charts) for figure in blocks(page, Figure))
+    assert check_snippets(page, folder) == charts + len(blocks(page, Table))
 
 
 def test_loss_times_are_kept_until_the_code_changes(toy, monkeypatch):
@@ -155,6 +156,8 @@ def test_a_verdict_needs_every_check_and_takes_nan_as_no_evidence():
     outcomes = [verdict("x", "y", *checks).agreement for checks in ([yes], [yes, no], [no])]
     assert outcomes == ["agrees", "partly", "disagrees"]
     assert not within_factor([], 1, 2)
+    undecided = verdict("x", "y", yes, Check(None, "c"))
+    assert (undecided.agreement, undecided.result) == ("partly", "✓ a ? c")
 
 
 @pytest.mark.parametrize("name", ["destabilization", "threshold", "class-chain"])

@@ -34,9 +34,9 @@ def test_every_claim_holds_but_the_one_in_the_conclusions(page):
 
 
 @pytest.mark.slow
-def test_the_code_under_each_chart_gives_its_measurements(page, folder, check_snippets):
+def test_the_code_under_each_chart_gives_its_numbers(page, folder, check_snippets):
     assert len(page.find(Figure)) == 8
-    assert check_snippets(page, folder, roles={"measured"}) >= 5
+    assert check_snippets(page, folder) == sum(len(f.charts) for f in page.find(Figure))
 
 
 def altered(folder, name, grid=(), **changes):

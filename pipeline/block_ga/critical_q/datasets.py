@@ -1,5 +1,7 @@
 """The error threshold of a GA on strings of blocks, over a grid of its other parameters."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -22,6 +24,7 @@ from ...store import view
 from ...store.files import Location
 from ...sweeps.sweep import Sweep, parse_sweep
 from ..family import split_keywords
+from ..keywords import Fitness, Names, Numbers, given_keywords
 from .splitting import RareThreshold
 
 if TYPE_CHECKING:
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 CANDIDATES = [float(f"{q:.3g}") for q in np.geomspace(1e-8, 0.5, 1480)]
 """The values of q, about 1.2% apart. They never change, so that a store's runs are reused."""
 
+_OWN_KEYWORDS = "epoch", "horizon", "rtol", "seed", "store", "threads", "client"
 _RTOL = Axis("rtol", "relative tolerance", float, 0.005, 1, hint="For ±5%, write 0.05.")
 _LONGEST_WAIT = 10**8
 """If horizon × M is larger, waiting for a hundred losses takes longer than splitting does."""
@@ -45,14 +49,29 @@ _MEANINGS = MEANINGS | {
 
 def critical_q(
     *,
+    N: Numbers = None,
+    K: Numbers = None,
+    M: Numbers = None,
+    crossover: Numbers = None,
     epoch: int | Sequence[int],
     horizon: float = 1000,
     rtol: float = 0.05,
     seed: int = 0,
+    L: Numbers = None,
+    fitness: Fitness = None,
+    landscape: Names = None,
+    selection: Names = None,
+    pressure: Numbers = None,
+    parents: Numbers = None,
+    elite: Numbers = None,
+    operator: Names = None,
+    q_back: Numbers = None,
+    simulator: str | None = None,
+    quorum: float | None = None,
     store: Location | None = None,
     threads: int | None = None,
-    client: "Client | None" = None,
-    **parameters: Any,
+    client: Client | None = None,
+    **formula_names: Numbers,
 ) -> xr.Dataset:
     """Find the mutation rate at which a GA holds an epoch for ``horizon`` generations on average.
 
@@ -64,8 +83,10 @@ def critical_q(
     N, K, M, crossover, epoch
         Blocks, bits per block, population size, the chance that a pair is crossed (0 by default),
         and the epoch: each a value or a list.
-    fitness, landscape, selection, pressure, parents, elite, operator, q_back, quorum
-        As in a sweep. The free names of a formula of fitness are keywords too.
+    L, fitness, landscape, selection, pressure, parents, elite, operator, q_back, simulator, quorum
+        As in a sweep.
+    horizon, seed
+        The time to loss, in generations, that defines the threshold; and the seed of the runs.
     rtol
         The 95% limits lie within a factor 1 + ``rtol`` of the estimate.
     store
@@ -74,6 +95,8 @@ def critical_q(
     threads, client
         The number of threads, by default one for each core that this job has; or a
         dask.distributed client.
+    **formula_names
+        The values of the free names of a formula of fitness.
 
     Returns
     -------
@@ -89,6 +112,7 @@ def critical_q(
     >>> bool(found["converged"].item()), round(found["critical_q"].item(), 2)
     (True, 0.03)
     """
+    parameters = given_keywords(locals(), but=_OWN_KEYWORDS)
     settings, grid = split_keywords(parameters, ("fitness", "quorum", "simulator"))
     for name in grid:
         if name.lower() in ("q", "ql", "start_epoch"):

@@ -1,5 +1,7 @@
 """Mean times to loss in the bit-level GA, however long, over a grid of parameters."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
@@ -19,7 +21,7 @@ from ...errors import InputError
 from ...execution.executors import Executor, Threads, executor, thread_count
 from ...model import Point
 from ..family import as_input_error
-from ..keywords import read_keywords
+from ..keywords import Fitness, Names, Numbers, given_keywords, read_keywords
 from ..model import RoyalRoadModel
 from .search import LossTime, Repeat, Rounds, Search
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 MAX_ENTRIES = 10_000
 
+_OWN_KEYWORDS = "epoch", "quorum", "seed", "rtol", "max_work", "threads", "workers", "client"
 _EPOCH = Axis(EPOCH.name, EPOCH.long_name, int, 0, MAX_CLASSES - 1, units=EPOCH.units)
 _SEED = Axis("seed", "seed", int, 0, 2**64 - 1)
 _RTOL = Axis("rtol", "relative tolerance", float, 0.001, 1, hint="For ±20%, write 0.2.")
@@ -45,15 +48,30 @@ _NEVER_LOST = LossTime(math.inf, math.inf, math.inf, converged=True)
 
 def loss_time(
     *,
+    N: Numbers = None,
+    K: Numbers = None,
+    q: Numbers = None,
+    M: Numbers = None,
+    crossover: Numbers = None,
     epoch: int | Sequence[int],
+    L: Numbers = None,
+    qL: Numbers = None,
+    fitness: Fitness = None,
+    landscape: Names = None,
+    selection: Names = None,
+    pressure: Numbers = None,
+    parents: Numbers = None,
+    elite: Numbers = None,
+    operator: Names = None,
+    q_back: Numbers = None,
     quorum: float | None = None,
     seed: int = 0,
     rtol: float = 0.2,
     max_work: float = 5e10,
     threads: int | None = None,
     workers: int | None = None,
-    client: "Client | None" = None,
-    **parameters: Any,
+    client: Client | None = None,
+    **formula_names: Numbers,
 ) -> xr.Dataset:
     """Estimate the mean time until a GA loses a steady epoch, however long that is.
 
@@ -67,17 +85,19 @@ def loss_time(
     N, K, q, M, crossover, epoch
         Blocks, bits per block, mutation probability per bit, population size, the chance that a
         pair is crossed (0 by default), and the epoch: each a value or a list.
-    fitness, landscape, selection, pressure, parents, elite, operator, q_back, quorum
-        As in a sweep. The free names of a formula of fitness are keywords too.
+    L, qL, fitness, landscape, selection, pressure, parents, elite, operator, q_back, quorum
+        As in a sweep.
     seed
         An entry depends on this, its own parameters, ``rtol`` and ``max_work``, and nothing else.
     rtol
         The 95% limits lie within a factor 1 + ``rtol`` of the estimate.
     max_work
         The most individual-generations to spend on each entry.
-    threads, client
+    threads, workers, client
         The number of threads, by default one for each core that this job has; or a
         dask.distributed client. ``workers`` is another name for ``threads``.
+    **formula_names
+        The values of the free names of a formula of fitness.
 
     Returns
     -------
@@ -94,7 +114,7 @@ def loss_time(
     >>> round(math.log10(times["mean_time"].item()))
     9
     """
-    model, grid = read_keywords(parameters)
+    model, grid = read_keywords(given_keywords(locals(), but=_OWN_KEYWORDS))
     if "start_epoch" in grid:
         raise InputError("start_epoch is given, but loss_time starts in epoch. Leave it out.")
     model = model.model_copy(update={"quorum": None if quorum is None else QUORUM.value(quorum)})

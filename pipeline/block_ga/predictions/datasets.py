@@ -1,5 +1,7 @@
 """The theory over a grid of parameters, as labelled datasets."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from itertools import product
@@ -18,6 +20,7 @@ from ...coordinates import selectable
 from ...epochs.recorded import CLASSES, DIMENSIONS, FITNESS
 from ...errors import InputError
 from ...store.layout import GENERATION
+from ..keywords import Fitness, Names, Numbers, given_keywords
 from .grid import TheoryGrid, algorithm_of, refined_options
 from .variables import PREDICTED, REFINED, WITH_CROSSOVER, paper_variables, refined_variables
 
@@ -77,12 +80,28 @@ def _when_read(array: BackendArray) -> Any:
     return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))  # type: ignore[no-untyped-call]
 
 
-def predict(**parameters: Any) -> xr.Dataset:
+def predict(
+    *,
+    N: Numbers = None,
+    K: Numbers = None,
+    q: Numbers = None,
+    M: Numbers = None,
+    crossover: Numbers = None,
+    L: Numbers = None,
+    qL: Numbers = None,
+    operator: Names = None,
+    fitness: Fitness = None,
+    landscape: Names = None,
+    selection: Names = None,
+    pressure: Numbers = None,
+    parents: Numbers = None,
+    **formula_names: Numbers,
+) -> xr.Dataset:
     """Return what the theory predicts for each epoch of a GA, without simulating.
 
     Parameters
     ----------
-    N, K, q, M
+    N, K, q, M, L, qL
         Blocks, bits per block, mutation probability per bit and population size: each a value
         or a list. ``L`` can stand in for N, and ``qL`` for q.
     crossover, operator
@@ -90,6 +109,8 @@ def predict(**parameters: Any) -> xr.Dataset:
     landscape, fitness, selection, pressure, parents
         Without crossover: the Royal Road or the staircase, any fitness that rises with the score,
         and proportional, tournament, rank or truncation selection. Other GAs raise `InputError`.
+    **formula_names
+        The values of the free names of a formula of fitness.
 
     Returns
     -------
@@ -108,7 +129,7 @@ def predict(**parameters: Any) -> xr.Dataset:
     >>> theory["refined_epoch_duration_holds"].sel(M=500, epoch=9).item()
     True
     """
-    grid = TheoryGrid(parameters)
+    grid = TheoryGrid(given_keywords(locals()))
     shape = (*grid.shape, grid.epochs)
     _check_size(len(PREDICTED | REFINED) * math.prod(shape), "fewer values of N, K, q or M")
     arrays = {name: np.full(shape, np.nan) for name in PREDICTED}
@@ -128,7 +149,22 @@ def predict(**parameters: Any) -> xr.Dataset:
     return _dataset(variables, grid, epoch=np.arange(shape[-1]))
 
 
-def infinite_population(*, generations: int, **parameters: Any) -> xr.Dataset:
+def infinite_population(
+    *,
+    N: Numbers = None,
+    K: Numbers = None,
+    q: Numbers = None,
+    generations: int,
+    crossover: Numbers = None,
+    L: Numbers = None,
+    qL: Numbers = None,
+    operator: Names = None,
+    fitness: Fitness = None,
+    landscape: Names = None,
+    selection: Names = None,
+    pressure: Numbers = None,
+    **formula_names: Numbers,
+) -> xr.Dataset:
     """Return the path of an infinite population from a random start.
 
     For the Royal Road GA this is the paper's (5.18 to 5.20). For the other GAs of `predict` it is
@@ -137,8 +173,9 @@ def infinite_population(*, generations: int, **parameters: Any) -> xr.Dataset:
     Parameters
     ----------
     N, K, q
-        Blocks, bits per block and mutation probability per bit: each a value or a list. The other
-        keywords of `predict` work too, but for M and ``parents``.
+        Blocks, bits per block and mutation probability per bit: each a value or a list.
+    crossover, L, qL, operator, fitness, landscape, selection, pressure, **formula_names
+        As for `predict`.
     generations
         The last generation; 0 is the initial population.
 
@@ -154,7 +191,7 @@ def infinite_population(*, generations: int, **parameters: Any) -> xr.Dataset:
     >>> round(path["mean_fitness"].sel(generation=10).item(), 6)
     2.295155
     """
-    grid = TheoryGrid(parameters, infinite=True)
+    grid = TheoryGrid(given_keywords(locals(), but=["generations"]), infinite=True)
     generations = _GENERATIONS.value(generations)
     shape = (*grid.shape, generations + 1, grid.epochs)
     _check_size(math.prod(shape), "fewer generations, or fewer values of N, K or q")

@@ -3,13 +3,23 @@
 from typing import Any
 
 from ....pipeline.report.page import BESIDE_THE_PAGE, Finding, Page, Section, Text, Tone, Verdict
-from . import fluctuations, histograms, innovations, losses, peaks, regimes, simplex, small_q
-from .data import Data
-from .verdicts import FAILS, HOLDS
+from . import (
+    fluctuations,
+    histograms,
+    innovations,
+    losses,
+    peaks,
+    regimes,
+    simplex,
+    small_q,
+    trajectories,
+)
+from .data import SHORTEST_SETTLED, Data
+from .verdicts import FAILS, HOLDS, UNDECIDED
 
 _CONTENTS = {
     "Kinds of behaviour": [regimes.figure_1],
-    "An infinite population": [simplex.figure_2, simplex.figure_3, simplex.figure_4],
+    "An infinite population": [trajectories.figure_2, trajectories.figure_3, simplex.figure_4],
     "Why epochs arise": [simplex.figure_5, simplex.figure_6],
     "Levels": [regimes.figure_7],
     "Crossover": [innovations.figure_8],
@@ -27,7 +37,9 @@ _OUTCOMES: dict[str, tuple[str, Tone]] = {
 _METHOD = (
     "Where the paper shows one random run, so does this page: the first of the sweep, whatever it "
     "does. Verdicts rest on all the runs, 100 to 500 for each setting. Each lists its checks as "
-    f"{HOLDS} or {FAILS}, with limits that are our reading of the paper's words. "
+    f"{HOLDS}, {FAILS} or {UNDECIDED} (too close to call), with limits that are our reading of the "
+    "paper's words. A check of levels or fluctuations must hold in every epoch in which the runs "
+    f"were steady for {SHORTEST_SETTLED:,} generations in all. "
     f"{peaks.DEFINITION} Numbers in brackets are the paper's equations."
 )
 

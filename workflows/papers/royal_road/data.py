@@ -1,7 +1,8 @@
 """Run the paper's sweeps, and give the runs of one grid point as arrays."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import xarray as xr
 
@@ -12,7 +13,11 @@ from ....pipeline.spelling import format_value
 from ....theory.royal_road.centres import epoch_centres
 from ....theory.royal_road.parameters import Floats
 from ...bundled import bundled_sweeps
+from ..snippets import program
 
+Result = TypeVar("Result")
+
+SHORTEST_SETTLED = 1000  # generations, over all runs
 SWEEPS = ("small", "large", "short-blocks", "long-blocks", "three-blocks", "crossover", "climbs")
 PANELS: dict[str, tuple[str, dict[str, Any]]] = {
     "a": ("large", {"q": 0.001, "M": 5000}),
@@ -32,6 +37,7 @@ class Runs:
 
     def __init__(self, store: str, tree: xr.DataTree, point: dict[str, Any]) -> None:
         self._store, self._tree, self._point = store, tree, point
+        self._path = f'folder + "/{store.rpartition("/")[2]}"'
         self._views: dict[str, PointView] = {}
         self._arrays: dict[str, Floats] = {}
         traces = self._group("traces")
@@ -77,13 +83,35 @@ class Runs:
         """Return the parameters as text for a title."""
         return f"N = {self.N}, K = {self.K}, q = {self.q:g}, M = {self.M:,}"
 
-    def code(self, lines: str = "") -> str:
-        """Return code that opens the store for these lines, or else replays the first run."""
-        store = f'folder + "/{self._store.rpartition("/")[2]}"'
-        point = "".join(f", {name}={format_value(value)}" for name, value in self._point.items())
-        if lines:
-            return f"tree = epochal.open({store})\n{lines}"
-        return f"data = epochal.replay({store}, 0{point})"
+    def settled(self, lowest: int = 0) -> list[int]:
+        """Return the epochs from ``lowest`` on in which the runs were steady for long enough."""
+        generations = self["fitness"]["level_generations"]
+        return [n for n in range(lowest, self.N + 1) if generations[n] >= SHORTEST_SETTLED]
+
+    def code(self, lines: str) -> str:
+        """Return code that opens the store as ``tree`` for these lines."""
+        return f"tree = epochal.open({self._path})\n{lines}"
+
+    def replay_code(self, until: int) -> str:
+        """Return code that replays the first run as ``data``, as far as a generation."""
+        run = f"epochal.replay({self._path}, 0, {_keywords(self._point)})"
+        return f"data = {run}.sel(generation=slice({until}))"
+
+    def computed(
+        self, function: Callable[..., Result], *arguments: Any, but: str = ""
+    ) -> tuple[Result, str]:
+        """Call a function on this point's tree. Return its result, and code that does the same.
+
+        The tree keeps every value of the axis ``but``.
+        """
+        point = {name: value for name, value in self._point.items() if name != but}
+        opening = f"runs = epochal.open({self._path}).sel({_keywords(point)})"
+        code = program(function, opening.removesuffix(".sel()"), "runs", *map(repr, arguments))
+        return function(self._tree.sel(point), *arguments), code
+
+
+def _keywords(point: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={format_value(value)}" for name, value in point.items())
 
 
 class Data:

@@ -10,27 +10,31 @@ from ....pipeline.report.numbers import number
 from ....pipeline.report.page import Element, Figure
 from ....theory.royal_road.parameters import Floats
 from .data import Data, Runs
-from .traces import level_rules, run_chart, staircase_length
-from .verdicts import Check, quantile, span, verdict, within_factor
+from .traces import level_rules, run_chart, staircase_length, theory_code
+from .verdicts import Check, epochs_in_words, quantile, span, verdict, within_factor
 
-EPOCHS = range(5, 11)
-_WHICH = f"In epochs {EPOCHS[0]} to {EPOCHS[-1]}"
+LOWEST_EPOCH = 2  # the first with a band
 
 
 def _spread(runs: Runs, name: str = "variance") -> Floats:
-    return np.asarray(np.sqrt(runs["fitness"][name][EPOCHS]))
+    return np.asarray(np.sqrt(runs["fitness"][name]))
 
 
 def _figure(runs: Runs, figure: int, title: str) -> Figure:
     until, reach = staircase_length(runs), 2 * np.sqrt(runs["fitness"]["paper_variance"])
-    epochs = range(2, runs.N + 1)
+    epochs = range(LOWEST_EPOCH, runs.N + 1)
     bands: list[Layer] = [
         Band([0, until], [low] * 2, [high] * 2, role="paper", label="f ± 2σ (6.14, 6.48)")
         for low, high in zip(
             (runs.levels - reach)[epochs], (runs.levels + reach)[epochs], strict=True
         )
     ]
-    run = run_chart(runs, "One run", until, y_limits=(1.5, runs.N))
+    then = [
+        *theory_code(runs),
+        'reach = 2 * theory["fitness_variance"] ** 0.5',
+        'data = data.assign(low=data["level"] - reach, high=data["level"] + reach)',
+    ]
+    run = run_chart(runs, "One run", until, then=then, y_limits=(1.5, runs.N))
     rules = replace(level_rules(runs.levels, epochs, ""), dash="dotted")
     code = runs.code(variances(runs["fitness"]).code)
     return Figure(
@@ -46,18 +50,21 @@ def _figure(runs: Runs, figure: int, title: str) -> Figure:
 
 
 def _size(runs: Runs) -> Check:
-    ratios = _spread(runs) / _spread(runs, "paper_variance")
+    epochs = runs.settled(LOWEST_EPOCH)
+    ratios = (_spread(runs) / _spread(runs, "paper_variance"))[epochs]
     return Check(
         within_factor(ratios, 1, 1.35),
-        f"{_WHICH} the standard deviation is {span(ratios)} times σ (limit ×1.35).",
+        f"In {epochs_in_words(epochs)} the standard deviation is {span(ratios)} times σ "
+        "(limit ×1.35).",
     )
 
 
 def _wider(runs: Runs, reference: Runs, square: int) -> Check:
-    ratio = quantile(_spread(runs) / _spread(reference))
+    epochs = sorted({*runs.settled(LOWEST_EPOCH)} & {*reference.settled()})
+    ratios = (_spread(runs) / _spread(reference))[epochs]
     return Check(
-        within_factor(ratio, np.sqrt(square), 1.2),
-        f"In the median of those epochs it is {number(ratio)} times that of figure 10, for "
+        within_factor(ratios, np.sqrt(square), 1.2),
+        f"In {epochs_in_words(epochs)} it is {span(ratios)} times that of figure 10, for "
         f"√{square} = {number(np.sqrt(square))} (limit 20%).",
     )
 
@@ -65,9 +72,8 @@ def _wider(runs: Runs, reference: Runs, square: int) -> Check:
 def figure_10(data: Data) -> list[Element]:
     """Draw and judge the predicted bands of mean fitness, at q = 0.001 and M = 500."""
     runs = data.panel("d")
-    offset = np.abs(runs["fitness"]["level"] - runs.levels)[EPOCHS] / _spread(
-        runs, "paper_variance"
-    )
+    offsets = np.abs(runs["fitness"]["level"] - runs.levels) / _spread(runs, "paper_variance")
+    offset = quantile(offsets[runs.settled(LOWEST_EPOCH)], 1)
     return [
         _figure(runs, 10, "Fluctuations"),
         verdict(
@@ -75,8 +81,8 @@ def figure_10(data: Data) -> list[Element]:
             "Within an epoch, mean fitness stays in the band f ± 2σ.",
             _size(runs),
             Check(
-                offset.max() < 0.5,
-                f"The levels are within {number(offset.max(), 2)}σ of f (limit 0.5σ).",
+                offset < 0.5,
+                f"The levels are within {number(offset, 2)}σ of f (limit 0.5σ).",
             ),
         ),
     ]

@@ -12,7 +12,7 @@ from ....theory.royal_road.durations import fitness_histogram
 from ....theory.royal_road.parameters import Floats
 from .data import Data, Runs
 from .peaks import PEAK, contrast, peaks, time_near
-from .verdicts import Check, listed, quantile, span, verdict, within_factor
+from .verdicts import Check, epochs_in_words, listed, quantile, span, verdict, within_factor
 
 
 def _histogram(runs: Runs, title: str, low: float, high: float, summed: range) -> Chart:
@@ -63,30 +63,30 @@ def _figure(
 
 
 @np.errstate(all="ignore")
-def _excess(runs: Runs, epochs: range, theory: str) -> Floats:
+def _excess(runs: Runs, epochs: list[int], theory: str) -> Floats:
     """Return the measured over the predicted time within σ of each level."""
     level, reach = runs.levels[epochs], np.sqrt(runs["fitness"]["paper_variance"][epochs])
     return time_near(runs, level, reach) / time_near(runs, level, reach, f"{theory}_histogram")
 
 
-def _checks(runs: Runs, epochs: range, factor: int) -> list[Check]:
-    offset = np.abs(runs["fitness"]["level"][epochs] - runs.levels[epochs]).max()
+def _checks(runs: Runs, epochs: list[int], factor: int) -> list[Check]:
+    offset = quantile(np.abs(runs["fitness"]["level"][epochs] - runs.levels[epochs]), 1)
     excess = _excess(runs, epochs, "paper")
     return [
         Check(
             offset < 0.1,
-            f"The levels of epochs {epochs[0]} to {epochs[-1]} are within {number(offset, 2)} of "
-            "the predicted ones (limit 0.1).",
+            f"There are peaks at {epochs_in_words(epochs)}. Their levels are within "
+            f"{number(offset, 2)} of the predicted ones (limit 0.1).",
         ),
         Check(
-            within_factor(quantile(excess), factor, 1.6),
-            f"Within σ of them the runs spend {span(excess, 2)} times as long as predicted, with "
-            f"a median of {number(quantile(excess), 2)} (limit ×1.6 from {factor}).",
+            within_factor(excess, factor, 1.6),
+            f"Within σ of them the runs spend {span(excess, 2)} times as long as predicted "
+            f"(limit ×1.6 from {factor}).",
         ),
     ]
 
 
-def _note(runs: Runs, epochs: range) -> str:
+def _note(runs: Runs, epochs: list[int]) -> str:
     return (
         "The paper blames correlations among unaligned blocks. The refined theory allows for them, "
         f"and against it the same ratios are {span(_excess(runs, epochs, 'refined'), 2)}. Its "
@@ -96,10 +96,11 @@ def _note(runs: Runs, epochs: range) -> str:
 
 def figure_13(data: Data) -> list[Element]:
     """Draw and judge the histogram of mean fitness for blocks of 6 bits."""
-    runs, epochs = data.runs("climbs", K=6, M=500), range(4, 10)
+    runs, summed = data.runs("climbs", K=6, M=500), range(1, 10)
+    epochs = peaks(runs, summed)
     inset = (runs.levels[6] - 0.2, runs.levels[6] + 0.2)
     return [
-        _figure(runs, 13, range(1, 10), "Epoch 6", inset),
+        _figure(runs, 13, summed, "Epoch 6", inset),
         verdict(
             "Figure 13",
             "The predicted peaks are in the right places, but about 6 times too low.",
@@ -111,8 +112,8 @@ def figure_13(data: Data) -> list[Element]:
 
 def figure_14(data: Data) -> list[Element]:
     """Draw and judge the histogram of mean fitness for blocks of 3 bits."""
-    runs, epochs, summed = data.runs("climbs", K=3, M=300), range(14, 20), range(6, 20)
-    early, clear = range(6, 9), peaks(runs, summed)
+    runs, summed = data.runs("climbs", K=3, M=300), range(6, 20)
+    early, epochs = range(6, 9), peaks(runs, summed)
     maxima = np.count_nonzero(contrast(runs)[summed] > 1)
     inset = (runs.levels[16] - 0.45, runs.levels[18] + 0.45)
     return [
@@ -123,9 +124,9 @@ def figure_14(data: Data) -> list[Element]:
             "epochs 6 to 8.",
             *_checks(runs, epochs, 3),
             Check(
-                len(clear) >= 10,
-                f"{len(clear)} epochs have a peak (limit 10). The histogram has a maximum, however "
-                f"slight, at {maxima} levels.",
+                len(epochs) >= 10,
+                f"{len(epochs)} epochs have a peak (limit 10). The histogram has a maximum, "
+                f"however slight, at {maxima} levels.",
             ),
             Check(
                 not peaks(runs, early),

@@ -1,27 +1,34 @@
 """Reproduce figures 8 and 9: the climb with crossover (6.5), and the shape of a step (6.7)."""
 
 import numpy as np
+import xarray as xr
 
 from ....pipeline.report.chart import Chart, Line, Points, Rules, Series
 from ....pipeline.report.numbers import interval, number
 from ....pipeline.report.page import Element, Figure
+from ....theory.royal_road.centres import epoch_centres
 from ....theory.royal_road.innovations import advantage, innovation_curve, innovation_duration
-from ....theory.royal_road.parameters import Floats
-from .data import Data, Runs
-from .traces import level_rules, run_chart, staircase_length
-from .verdicts import Check, listed, quantile, verdict, within_factor
+from .data import Data
+from .traces import level_rules, run_chart, staircase_length, theory_code
+from .verdicts import Check, epochs_in_words, listed, quantile, verdict, within_factor
 
 PRINTED_DURATIONS = {3: 32, 8: 98}
 RUNS_SHOWN = {3: 1, 8: 3}
 
 
+def _time_in_epochs(runs: xr.DataTree) -> xr.Dataset:
+    time = runs["epochs/exposure"].mean("replicate").isel(epoch=slice(-1))
+    return time.squeeze(drop=True).compute().to_dataset()
+
+
 def figure_8(data: Data) -> list[Element]:
     """Draw and judge the climb with crossover."""
-    plain, crossed = both = [data.runs("crossover", crossover=rate) for rate in (0, 1)]
+    plain, crossed = (data.runs("crossover", crossover=rate) for rate in (0, 1))
     rules = level_rules(crossed.levels, range(8, 11), "levels f₈, f₉, f₁₀ (6.14)")
-    time = [runs.each("epochs/exposure").mean(axis=0)[:-1] for runs in both]
+    means, code = crossed.computed(_time_in_epochs, but="crossover")
+    time, until = means["exposure"].values, 2 * staircase_length(crossed)
     charts = [
-        run_chart(crossed, "One run with crossover", 2 * staircase_length(crossed), [rules]),
+        run_chart(crossed, "One run with crossover", until, [rules], then=theory_code(crossed)),
         Chart(
             f"Time in each epoch, over {crossed.count} runs",
             "epoch",
@@ -33,9 +40,11 @@ def figure_8(data: Data) -> list[Element]:
                 )
             ],
             y_log=True,
+            code=code,
         ),
     ]
-    levels = crossed["fitness"]["level"][8:]
+    epochs = crossed.settled()
+    offset = quantile(np.abs(crossed["fitness"]["level"] - crossed.levels)[epochs], 1)
     early = [float(t[:7].sum()) for t in time]
     arrivals = (interval(*runs["optimum"].limits("mean_arrival")) for runs in (crossed, plain))
     return [
@@ -44,9 +53,9 @@ def figure_8(data: Data) -> list[Element]:
             "Figure 8",
             "Crossover leaves the levels of the epochs as they are, and removes early epochs.",
             Check(
-                np.abs(levels - crossed.levels[8:]).max() < 0.1,
-                f"Epochs 8 to 10 lie at {listed(levels)}, for the predicted "
-                f"{listed(crossed.levels[8:])} (limit ±0.1).",
+                offset < 0.1,
+                f"The levels of {epochs_in_words(epochs)} are within {number(offset, 2)} of the "
+                "predicted ones (limit 0.1).",
             ),
             Check(
                 early[1] < early[0] / 3,
@@ -59,18 +68,25 @@ def figure_8(data: Data) -> list[Element]:
     ]
 
 
-def _steps(runs: Runs, n: int, reach: int) -> Floats:
-    """Return mean fitness around the midpoint of each isolated step from n to n + 1.
-
-    Both epochs must last for ``reach`` generations, so that no other step falls in the window.
-    """
-    means, lengths = runs.each("traces/mean_fitness"), runs.each("epochs/duration")
-    windows = []
+def _steps(runs: xr.DataTree, n: int, reach: int) -> xr.Dataset:
+    """Return mean fitness around the midpoint of each isolated step from n to n + 1."""
+    N, K, q, M = (runs[f"traces/{name}"].item() for name in "NKqM")
+    levels = epoch_centres(N, K, q).fitness[n : n + 2]
+    means, lengths = (runs[v].squeeze().values for v in ("traces/mean_fitness", "epochs/duration"))
+    windows, time = [], np.arange(-reach, reach + 1)
+    # Both epochs must last for so long that no other step falls in the window.
     for trace in means[(lengths[:, n : n + 2] >= reach).all(axis=1)]:
-        middle = int(np.argmax(trace > runs.levels[n : n + 2].mean()))
+        middle = int(np.argmax(trace > levels.mean()))
         if reach <= middle < len(trace) - reach:
-            windows.append(trace[middle - reach : middle + reach + 1])
-    return np.reshape(windows, (-1, 2 * reach + 1))
+            windows.append(trace[middle + time])
+    # The first generation past the midpoint is, on average, half a generation past it.
+    since_founder = time + 0.5 + np.log(M - 1) / advantage(N, K, q)[n]
+    variables = {
+        "mean_fitness": (("step", "time"), np.reshape(windows, (-1, len(time)))),
+        "paper": ("time", innovation_curve(N, K, q, M, n, since_founder)),
+        "level": ("epoch", levels),
+    }
+    return xr.Dataset(variables, {"time": time})
 
 
 def figure_9(data: Data) -> list[Element]:
@@ -79,11 +95,8 @@ def figure_9(data: Data) -> list[Element]:
     gammas, durations = advantage(runs.N, runs.K, runs.q), innovation_duration(*runs.setting)
     charts, checks = [], []
     for n, shown in RUNS_SHOWN.items():
-        reach = round(durations[n] / 2)
-        steps, time = _steps(runs, n, reach), np.arange(-reach, reach + 1)
-        # The first generation past the midpoint is, on average, half a generation past it.
-        since_founder = time + 0.5 + np.log(runs.M - 1) / gammas[n]
-        curve = innovation_curve(*runs.setting, n, since_founder)
+        found, code = runs.computed(_steps, n, round(durations[n] / 2))
+        steps, time = found["mean_fitness"].values, found["time"]
         label = f"{shown} runs" if shown > 1 else "one run"
         charts.append(
             Chart(
@@ -91,10 +104,11 @@ def figure_9(data: Data) -> list[Element]:
                 "generations from the midpoint",
                 "mean fitness (blocks)",
                 [
-                    Rules("y", runs.levels[n : n + 2], label="levels (6.14)"),
+                    Rules("y", found["level"], label="levels (6.14)"),
                     *(Line(time, step, label=label) for step in steps[:shown]),
-                    Line(time, curve, role="paper", label="paper (6.33, 6.34)"),
+                    Line(time, found["paper"], role="paper", label="paper (6.33, 6.34)"),
                 ],
+                code=code,
             )
         )
         share = (steps - runs.levels[n]) / (runs.levels[n + 1] - runs.levels[n])

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
+from ....pipeline.analysis.point_table import and_limits
 from ....pipeline.epochs.charts import layers
 from ....pipeline.epochs.charts.losses import TIME
 from ....pipeline.report.chart import Chart, Layer, Points
@@ -13,7 +15,7 @@ from ....pipeline.report.page import Element, Figure, Table, Verdict
 from ....theory.royal_road.destabilization import fitness_band, log10_destabilization_time
 from .data import Data, Runs
 from .true_times import true_times
-from .verdicts import Check, central, listed, span, verdict, within_factor
+from .verdicts import Check, central, epochs_in_words, listed, span, verdict, within_factor
 
 PRINTED = {
     "g": {6: 3e13, 7: 4.8e8, 8: 9.9e5, 9: 2.5e3, 10: 2600.0},
@@ -25,24 +27,41 @@ ROUNDING = 1.03
 FEWEST_LOSSES = 30
 
 
+def _times(runs: xr.DataTree, printed: dict[int, float], true: list[list[float]]) -> xr.Dataset:
+    """Return the times to loss of the printed epochs. ``true`` is from epochal.loss_time."""
+    N, K, q, M = (runs[f"traces/{name}"].item() for name in "NKqM")
+    stored = runs["destabilization"].to_dataset().squeeze(drop=True).sel(epoch=list(printed))
+    data = xr.Dataset({"printed": ("epoch", list(printed.values()))}, stored.coords)
+    data["formula"] = 10 ** stored["paper_log10_mean_time"]
+    data["shifted"] = "epoch", 10 ** log10_destabilization_time(N, K, q, M, shift=True)[[*printed]]
+    data["refined"] = 10 ** stored["refined_log10_mean_time"]
+    has_losses = stored["steady_losses"] >= FEWEST_LOSSES
+    for end, values in zip(("", "_low", "_high"), true, strict=True):
+        data[f"true{end}"] = "epoch", values
+        data[f"counted{end}"] = stored[f"mean_time{end}"].where(has_losses)
+    return data
+
+
 class Times:
     """Holds the printed, predicted and measured times to loss for one of the paper's tables."""
 
     def __init__(self, data: Data, panel: str) -> None:
-        self.runs = runs = data.panel(panel)
-        self.epochs = n = np.array(list(PRINTED[panel]))
-        self.printed = np.array(list(PRINTED[panel].values()))
-        view = runs["destabilization"]
-        self.formula = layers.times(view["paper_log10_mean_time"][n])
-        self.refined = layers.times(view["refined_log10_mean_time"][n])
-        self.in_range = view["refined_mean_time_in_range"][n]
-        counted = np.array(view.limits("mean_time"))[:, n]
-        self.counted = np.where(view["steady_losses"][n] >= FEWEST_LOSSES, counted, np.nan)
-        self.true, self.low, self.high, self.converged = true_times(data, panel, n.tolist())
+        self.runs, self.epochs = data.panel(panel), np.array(list(PRINTED[panel]))
+        *true, self.converged = true_times(data, panel, self.epochs.tolist())
+        self.data, code = self.runs.computed(_times, PRINTED[panel], np.array(true).tolist())
+        N, K, q, M = self.runs.setting
+        call = f"epochal.loss_time({N=}, {K=}, {q=}, {M=}, epoch={self.epochs.tolist()})"
+        self.code = f"{code}\n# The last argument has the times and limits of {call}."
+        self.in_range = self.runs["destabilization"]["refined_mean_time_in_range"][self.epochs]
+        self.true, self.low, self.high = true
+        self.printed, self.formula, self.shifted, self.refined = (
+            self.data[name].values for name in ("printed", "formula", "shifted", "refined")
+        )
 
     def shown(self, name: str, title: str, more: Mapping[str, Any] | None = None) -> list[Element]:
         """Return the times as a table and a figure, with ``more`` as further columns."""
         marks = np.where(self.in_range == 0, " †", "")
+        counted = (self.data[name].values for name in and_limits("counted"))
         columns = {
             "n": self.epochs.tolist(),
             "Printed": self.printed,
@@ -56,9 +75,8 @@ class Times:
                 )
             ],
             "Printed / true": [number(ratio, 2) for ratio in self.printed / self.true],
-            "Counted in the runs (95%)": list(map(interval, *self.counted)),
+            "Counted in the runs (95%)": list(map(interval, *counted)),
         }
-        N, K, q, M = self.runs.setting
         table = Table(
             list(columns),
             list(zip(*columns.values(), strict=True)),
@@ -69,13 +87,18 @@ class Times:
             + " † Outside the range of the refined theory." * bool((self.in_range == 0).any())
             + " ‡ The work ran out before the interval was as narrow as asked."
             * (not self.converged.all()),
-            code=f"epochal.loss_time(N={N}, K={K}, q={q}, M={M}, epoch={self.epochs.tolist()})",
+            code=f'{self.code}\ndata["printed_over_true"] = data["printed"] / data["true"]',
         )
         charts = [
-            Chart(heading, "epoch", y_label, self._layers(unit), y_log=True)
-            for heading, y_label, unit in (
-                ("Time to loss", TIME, 1),
-                ("Against the true value", "time / true time", self.true),
+            Chart(heading, "epoch", y_label, self._layers(unit), y_log=True, code=self.code + then)
+            for heading, y_label, unit, then in (
+                ("Time to loss", TIME, 1, ""),
+                (
+                    "Against the true value",
+                    "time / true time",
+                    self.true,
+                    '\ndata = data / data["true"]',
+                ),
             )
         ]
         return [table, Figure(name, charts, title=f"{title} as a picture: {self.runs.label}")]
@@ -102,18 +125,23 @@ class Times:
 
     def against_the_ga(self, item: str) -> Verdict:
         """Judge whether the printed times are those of the GA."""
-        ratios, short = self.printed / self.true, self.printed < 100
-        groups = {"under 100 generations": short, "of 100 generations or more": ~short}
+        ratios, least, most = (self.printed / time for time in (self.true, self.high, self.low))
+        is_near, is_far = (least >= 1 / 3) & (most <= 3), (least > 3) | (most < 1 / 3)
+        cases = {
+            "within a factor 3 of": (True, is_near),
+            "too close to the limit, a factor 3 from": (None, ~is_near & ~is_far),
+            "more than a factor 3 from": (False, is_far),
+        }
         return verdict(
             f"{item}, against the GA",
             "These are the mean times for which the epochs last.",
             *(
                 Check(
-                    within_factor(ratios[chosen], 1, 3),
-                    f"Printed times {name} are {span(ratios[chosen], 2)} times the true ones "
-                    "(limit ×3).",
+                    holds,
+                    f"In {epochs_in_words(self.epochs[chosen].tolist())} the printed time is "
+                    f"{words} the true one: {span(ratios[chosen], 2)} times it.",
                 )
-                for name, chosen in groups.items()
+                for words, (holds, chosen) in cases.items()
                 if chosen.any()
             ),
             note="(6.57) takes the share of the top class as Gaussian all the way down to 0, which "
@@ -125,14 +153,13 @@ class Times:
 def table_1(data: Data) -> list[Element]:
     """Show and judge the times to loss at the parameters of figure 1(g)."""
     times = Times(data, "g")
-    shifted = 10 ** log10_destabilization_time(*times.runs.setting, shift=True)[times.epochs]
     return [
-        *times.shown("table-1", "Table 1", {"With p − 1/M": shifted}),
+        *times.shown("table-1", "Table 1", {"With p − 1/M": times.shifted}),
         verdict(
             "Table 1, as printed",
             "The entries follow from (6.57).",
             times.reproduced(times.formula, "(6.57)"),
-            note=times.reproduced(shifted, "With p − 1/M for p, the formula").text
+            note=times.reproduced(times.shifted, "With p − 1/M for p, the formula").text
             + " That entry has a misprinted exponent. The paper does not mention the shift, and "
             "its other times are computed without it.",
         ),

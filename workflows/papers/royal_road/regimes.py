@@ -7,17 +7,27 @@ import numpy as np
 from ....pipeline.report.chart import Chart, Layer, Rules
 from ....pipeline.report.numbers import number
 from ....pipeline.report.page import Element, Figure, Verdict
+from ....theory.royal_road.parameters import Floats
 from ....theory.royal_road.spectrum import eigenvalues, level_bounds
 from .data import PANELS, Data, Runs
 from .losses import Times
 from .peaks import peaks
 from .traces import level_rules, run_chart
-from .verdicts import Check, central, listed, percent, quantile, span, verdict, within_factor
+from .verdicts import (
+    Check,
+    central,
+    epochs_in_words,
+    listed,
+    percent,
+    quantile,
+    span,
+    verdict,
+    within_factor,
+)
 
 _GENERATIONS = {"a": 1500, "b": 1000, "c": 2000, "d": 4000, "e": 4000, "f": 1000, "g": 30_000}
 _GENERATIONS |= {"h": 4000, "i": 300_000}
 _LOWEST_LEVEL = {"a": 3, "b": 9, "c": 9, "d": 3, "e": 5, "f": 9, "g": 4, "h": 3, "i": 1}
-SHORTEST_SETTLED = 1000  # generations, over all runs
 
 
 def _chart(data: Data, letter: str, theory: Sequence[Layer] = ()) -> Chart:
@@ -25,7 +35,13 @@ def _chart(data: Data, letter: str, theory: Sequence[Layer] = ()) -> Chart:
     title = f"({letter}) {runs.label}"
     floor = np.floor(runs.levels[_LOWEST_LEVEL[letter]] - 0.75) if theory else 0
     limits = (floor, None if theory else 1.03 * runs.N)
-    return run_chart(runs, title, _GENERATIONS[letter], theory, best=not theory, y_limits=limits)
+    bounds = [
+        "from epochal.theory.royal_road.spectrum import level_bounds",
+        f"lower, upper = level_bounds{runs.setting[:3]}",
+        'data = data.assign(level=("epoch", lower), upper_bound=("epoch", upper))',
+    ]
+    then, until = bounds if theory else [], _GENERATIONS[letter]
+    return run_chart(runs, title, until, theory, best=not theory, then=then, y_limits=limits)
 
 
 def figure_1(data: Data) -> list[Element]:
@@ -35,8 +51,12 @@ def figure_1(data: Data) -> list[Element]:
     return [Figure("figure-01", charts, title=title), *_low_mutation(data), *_high_mutation(data)]
 
 
-def _spread(runs: Runs, epoch: int) -> float:
-    return float(np.sqrt(runs["fitness"]["variance"][epoch]))
+def _ratios(runs: Runs, other: Runs, name: str) -> tuple[Floats, str]:
+    """Return a measurement over that of other runs, wherever both settled, and those epochs."""
+    epochs = sorted({*runs.settled()} & {*other.settled()})
+    if name == "innovation_time":
+        epochs = [n for n in epochs if n < runs.N]
+    return runs["fitness"][name][epochs] / other["fitness"][name][epochs], epochs_in_words(epochs)
 
 
 def _all_peaks(runs: Runs, epochs: range) -> Check:
@@ -61,35 +81,34 @@ def _inside(runs: Runs, name: str, low: float, high: float) -> Check:
     )
 
 
-def _noisier(runs: Runs, than: Runs, letter: str, epoch: int) -> Check:
-    ours, theirs = _spread(runs, epoch), _spread(than, epoch)
+def _noisier(runs: Runs, than: Runs, letter: str) -> Check:
+    ratios, epochs = _ratios(runs, than, "variance")
     return Check(
-        ours > 2 * theirs,
-        f"The standard deviation in epoch {epoch} is {number(ours, 2)}, against "
-        f"{number(theirs, 2)} in ({letter}) (limit twice that).",
+        quantile(ratios, 0) > 4,
+        f"In {epochs} the standard deviation is {span(np.sqrt(ratios), 2)} times that in "
+        f"({letter}) (limit 2).",
     )
 
 
 def _low_mutation(data: Data) -> Iterator[Verdict]:
     a, b, c, d = map(data.panel, "abcd")
     arrival = [runs["optimum"]["mean_arrival"] for runs in (a, d)]
-    climb = [runs["fitness"]["innovation_time"][8] for runs in (a, d)]
+    (noise, steady), (climbs, left) = (_ratios(a, d, n) for n in ("variance", "innovation_time"))
     yield verdict(
         "Figure 1(a)",
         "Clean epochs, with less noise, a faster search and slower innovations than in (d).",
         _all_peaks(a, range(4, 11)),
         Check(
-            _spread(a, 10) < _spread(d, 10),
-            f"The standard deviation in epoch 10 is {number(_spread(a, 10), 2)}, against "
-            f"{number(_spread(d, 10), 2)}.",
+            quantile(noise, 1) < 1,
+            f"In {steady} the standard deviation is {span(np.sqrt(noise), 2)} times that in (d).",
         ),
         Check(
             arrival[0] < arrival[1],
-            "It is reached after {} generations, against {}.".format(*map(number, arrival)),
+            "Epoch 10 is reached after {} generations, against {}.".format(*map(number, arrival)),
         ),
         Check(
-            climb[0] > climb[1],
-            "The innovation from 8 to 9 takes {}, against {}.".format(*map(number, climb)),
+            quantile(climbs, 0) > 1,
+            f"The innovations from {left} take {span(climbs, 2)} times as long.",
         ),
     )
     end, top = quantile(b.late("mean_fitness")), eigenvalues(b.N, b.K, b.q)[-1]
@@ -110,7 +129,7 @@ def _low_mutation(data: Data) -> Iterator[Verdict]:
     yield verdict(
         "Figure 1(c)",
         "Noisy, with epochs near 13.5 and 16. Which epochs appear varies from run to run.",
-        _noisier(c, b, "b", 20),
+        _noisier(c, b, "b"),
         Check(
             peaks(c, (14, 17)) == [14, 17],
             f"Epochs 14 and 17 lie at {listed(c['fitness']['level'][[14, 17]])}, and "
@@ -167,7 +186,7 @@ def _high_mutation(data: Data) -> Iterator[Verdict]:
     yield verdict(
         "Figure 1(g)",
         "Noisy. The population hops back and forth among the epochs around 9 and 10.",
-        _noisier(g, d, "d", 9),
+        _noisier(g, d, "d"),
         Check(
             quantile(falls) >= 5,
             f"In {g.generation[-1]:,} generations the median run has {number(quantile(falls))} "
@@ -211,22 +230,18 @@ def _predicted(runs: Runs, letter: str) -> list[Layer]:
     return rules
 
 
-def _settled(runs: Runs, letter: str) -> list[int]:
-    """Return the epochs whose levels are drawn, and at which the runs settled."""
-    generations = runs["fitness"]["level_generations"]
-    drawn = range(_LOWEST_LEVEL[letter], runs.N + 1)
-    return [n for n in drawn if generations[n] >= SHORTEST_SETTLED]
-
-
 def _offset(runs: Runs, letter: str) -> float:
-    """Return the largest distance from g_n among the levels of `_settled`."""
+    """Return the largest distance from g_n among the drawn levels at which the runs settled."""
     distance = np.abs(runs["fitness"]["level"] - eigenvalues(runs.N, runs.K, runs.q))
-    return quantile(distance[_settled(runs, letter)], 1)
+    return quantile(distance[runs.settled(_LOWEST_LEVEL[letter])], 1)
 
 
 def _between_bounds(runs: Runs, letter: str) -> Check:
-    """Check every level of `_settled`. One fails if its whole interval is outside the bounds."""
-    (lower, upper), epochs = level_bounds(runs.N, runs.K, runs.q), _settled(runs, letter)
+    """Check the same levels. One fails if its whole interval is outside the bounds."""
+    (lower, upper), epochs = (
+        level_bounds(runs.N, runs.K, runs.q),
+        runs.settled(_LOWEST_LEVEL[letter]),
+    )
     level, low, high = runs["fitness"].limits("level")
     misses = [n for n in epochs if not (lower[n] <= high[n] and low[n] <= upper[n])]
     text = f"In ({letter}), {len(epochs) - len(misses)} of {len(epochs)} levels are within bounds"

@@ -1,11 +1,15 @@
 """Reproduce table 3: the paper's closed forms for small q."""
 
 import numpy as np
+import xarray as xr
 
-from ....pipeline.block_ga.predictions.variables import paper_variables
 from ....pipeline.report.numbers import interval, number
 from ....pipeline.report.page import Element, Table
 from ....theory.royal_road import small_q
+from ....theory.royal_road.centres import epoch_centres
+from ....theory.royal_road.durations import epoch_duration
+from ....theory.royal_road.fluctuations import fitness_variance, fitness_variance_linear
+from ....theory.royal_road.innovations import innovation_duration
 from ....theory.royal_road.spectrum import stability
 from .data import Data
 from .verdicts import Check, verdict, within_factor
@@ -23,38 +27,44 @@ _ROWS = (
 
 def _forms(N: int, K: int, q: float, M: int) -> np.ndarray:
     """Return, for each row, the closed form and the theory without that approximation."""
-    full = {name: values[0] for name, values in paper_variables(N, K, [q], [M]).items()}
+    centres = epoch_centres(N, K, q)
     pairs = (
-        (small_q.epoch_fitness_without_alignment(N, K, q), full["epoch_fitness"]),
-        (full["fitness_variance"], full["fitness_variance_linear"]),
-        (small_q.top_fraction(N, K, q), full["top_fraction"]),
+        (small_q.epoch_fitness_without_alignment(N, K, q), centres.fitness),
+        (fitness_variance(N, K, q, M), fitness_variance_linear(N, K, q, M)),
+        (small_q.top_fraction(N, K, q), centres.top_fraction),
         (small_q.stability(N, K, q, EPOCH)[1:], stability(N, K, q, EPOCH)[1:]),
-        (small_q.epoch_duration(N, K, q, M), full["epoch_duration"]),
-        (small_q.innovation_duration(N, K, q, M), full["innovation_duration"]),
+        (small_q.epoch_duration(N, K, q, M), epoch_duration(N, K, q, M)),
+        (small_q.innovation_duration(N, K, q, M), innovation_duration(N, K, q, M)),
     )
-    return np.array([[values[EPOCH] for values in pair] for pair in pairs])
+    return np.array([[values[EPOCH] for values in pair] for pair in pairs]).T
+
+
+def _table(runs: xr.DataTree) -> xr.Dataset:
+    N, K, q, M = (runs[f"traces/{name}"].item() for name in "NKqM")
+    # Three of the forms tend to a constant, and it is their distance from it that is at stake.
+    closed, full = _forms(N, K, TINY_Q, M) - [EPOCH, 0, 1, (EPOCH + 1) / EPOCH, 0, 0]
+    data = xr.Dataset(
+        {"value": (("form", "row"), _forms(N, K, q, M)), "ratio": ("row", closed / full)}
+    )
+    for group, name in (
+        ("fitness", "level"),
+        ("fitness", "variance"),
+        ("durations", "mean_duration"),
+    ):
+        paths = (f"{group}/{name}{end}" for end in ("", "_low", "_high"))
+        data[name] = "estimate_and_limits", [runs[path].sel(epoch=EPOCH).item() for path in paths]
+    return data
 
 
 def table_3(data: Data) -> list[Element]:
     """Show and judge the closed forms for small q."""
     runs = data.panel("d")
-    N, K, _, M = runs.setting
-    # Three of the forms tend to a constant, and it is their distance from it that is at stake.
-    at_zero = np.array([EPOCH, 0, 1, (EPOCH + 1) / EPOCH, 0, 0])
-    closed, full = _forms(N, K, TINY_Q, M).T - at_zero
-    ratios = closed / full
-    sources = {
-        0: ("fitness", "level"),
-        1: ("fitness", "variance"),
-        4: ("durations", "mean_duration"),
-    }
-    measured = {
-        row: interval(*(part[EPOCH] for part in runs[group].limits(name)))
-        for row, (group, name) in sources.items()
-    }
+    table, code = runs.computed(_table)
+    sources, ratios = {0: "level", 1: "variance", 4: "mean_duration"}, table["ratio"].values
+    measured = {row: interval(*table[name].values) for row, name in sources.items()}
     rows = [
         [*names, *(number(value, 4) for value in values), measured.get(row), number(ratios[row], 4)]
-        for row, (names, values) in enumerate(zip(_ROWS, _forms(*runs.setting), strict=True))
+        for row, (names, values) in enumerate(zip(_ROWS, table["value"].values.T, strict=True))
     ]
     return [
         Table(
@@ -63,6 +73,7 @@ def table_3(data: Data) -> list[Element]:
             title=f"Table 3. The forms for small q, at n = {EPOCH}, {runs.label}",
             caption=f"The paper's table has no numbers. The last column is the closed form over "
             f"the full theory at q = {number(TINY_Q)}, after taking away any constant term.",
+            code=code,
         ),
         verdict(
             "Table 3",

@@ -19,6 +19,15 @@ def level_rules(levels: Floats, epochs: Iterable[int], label: str, **style: Any)
     return Rules("y", levels[chosen], list(map(str, chosen)), role="paper", label=label, **style)
 
 
+def theory_code(runs: Runs) -> list[str]:
+    """Return the lines that give the ``theory`` at this point, and its levels in ``data``."""
+    N, K, q, M = runs.setting
+    return [
+        f"theory = epochal.predict({N=}, {K=}, {q=}, {M=}).squeeze(drop=True)",
+        'data["level"] = theory["epoch_fitness"]',
+    ]
+
+
 def run_chart(
     runs: Runs,
     title: str,
@@ -26,9 +35,13 @@ def run_chart(
     theory: Sequence[Layer] = (),
     *,
     best: bool = False,
+    then: Sequence[str] = (),
     **options: Any,
 ) -> Chart:
-    """Draw the mean fitness of the first run up to a generation, with the theory on top."""
+    """Draw the mean fitness of the first run up to a generation, with the theory on top.
+
+    The lines of ``then`` add the theory to the ``data`` of the code under the chart.
+    """
     run = runs.first.sel(generation=slice(until))
     time = run["generation"].values
     drawn: list[Layer] = [Line(*thin(time, run["mean_fitness"], _POINTS), label="mean fitness")]
@@ -40,7 +53,7 @@ def run_chart(
         "generation",
         "fitness (blocks)" if best else "mean fitness (blocks)",
         [*drawn, *theory],
-        code=runs.code(),
+        code="\n".join([runs.replay_code(until), *then]),
         **options,
     )
 

@@ -1,6 +1,6 @@
 """A verdict follows from checks, each of which compares a measured number with a stated limit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,23 +8,24 @@ import numpy as np
 from ....pipeline.report.numbers import number
 from ....pipeline.report.page import Verdict
 
-HOLDS, FAILS = "✓", "✗"
+HOLDS, FAILS, UNDECIDED = "✓", "✗", "?"
 
 
 class Check(NamedTuple):
     """Holds one comparison and its sentence. A NaN, which is no evidence, must make it false."""
 
     holds: Any
+    """None says that the measurement is too rough to decide."""
     text: str
 
 
 def verdict(item: str, claim: str, *checks: Check, note: str = "") -> Verdict:
-    """Judge a claim: it agrees if all its checks hold, and partly if some do."""
-    held = sum(bool(check.holds) for check in checks)
+    """Judge a claim: it agrees if all its checks hold, and disagrees if all fail."""
+    marks = [UNDECIDED if holds is None else HOLDS if holds else FAILS for holds, _ in checks]
     agreement: Literal["agrees", "partly", "disagrees"] = (
-        "agrees" if held == len(checks) else "partly" if held else "disagrees"
+        "agrees" if {*marks} == {HOLDS} else "disagrees" if {*marks} == {FAILS} else "partly"
     )
-    result = " ".join(f"{HOLDS if check.holds else FAILS} {check.text}" for check in checks)
+    result = " ".join(f"{mark} {check.text}" for mark, check in zip(marks, checks, strict=True))
     return Verdict(f"{item}: {claim}", result, agreement, note)
 
 
@@ -48,13 +49,20 @@ def central(values: Any) -> tuple[float, float]:
 
 
 def span(values: Any, digits: int = 3) -> str:
-    """Write the range of some values, as "1 to 3"."""
-    return f"{number(quantile(values, 0), digits)} to {number(quantile(values, 1), digits)}"
+    """Write the range of some values, as "1 to 3", or as one number if its ends read the same."""
+    return " to ".join(dict.fromkeys(number(quantile(values, end), digits) for end in (0, 1)))
 
 
 def listed(values: Iterable[Any], digits: int = 3) -> str:
     """Write values with commas between them."""
     return ", ".join(number(value, digits) for value in values)
+
+
+def epochs_in_words(epochs: Sequence[int]) -> str:
+    """Write rising epochs as "epochs 3 to 9" where none is missing, and else as a list."""
+    if len(epochs) > 2 and epochs[-1] - epochs[0] == len(epochs) - 1:
+        return f"epochs {epochs[0]} to {epochs[-1]}"
+    return f"epoch{'s' * (len(epochs) > 1)} {listed(epochs)}" if len(epochs) else "no epoch"
 
 
 def percent(share: float) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from ....pipeline.analysis.point_table import and_limits
 from ....pipeline.report.chart import Chart, Points
 from ....pipeline.report.numbers import interval, number
 from ....pipeline.report.page import Figure, Section, Verdict
@@ -92,14 +93,19 @@ def conserved_sums(store: xr.DataTree) -> Section:
     """Judge the claim that the shares of lengths, and of alleles over all lengths, are kept."""
     sums = ["1#", "*1#", "**1#"]
     both = [Evidence(store, operator=operator) for operator in OPERATORS]
-    measured = [m for runs in both for m in (runs.shares(sums), runs.means.limits("length_share"))]
+    every = [
+        Evidence(store, operator=o, M=M)
+        for o in OPERATORS
+        for M in np.asarray(store["traces/M"]).tolist()
+    ]
+    measured = [m for runs in every for m in (runs.shares(sums), runs.means.limits("length_share"))]
     change = max(np.abs(mean - mean[0]).max() for mean, _, _ in measured)
     parts = np.ptp(both[0].shares(theory.all_strings(3))[0], axis=0).max()
     verdict = Verdict(
         "With flat fitness, crossover conserves each length's share, and each allele's share "
         "summed over all lengths: equations (19), (23) and (35).",
-        f"With either crossover, no such mean moves by more than {number(change, 2)}, while "
-        f"single strings move by up to {number(parts, 2)}.",
+        f"With either crossover and at any M, no such mean moves by more than "
+        f"{number(change, 2)}, while single strings move by up to {number(parts, 2)}.",
         agreement([near(limits, limits[0][0]).all() for limits in measured]),
         "A finite population conserves them on average. Each run drifts.",
     )
@@ -147,7 +153,17 @@ def geiringer_limit(store: xr.DataTree) -> Section:
             Points(places + 0.15, *finals[0], label=f"generation {runs.generation[-1]}"),
         ],
         x_names=strings,
-        code=runs.means.code("proportion", "proportion_low", "proportion_high"),
+        code="\n".join(
+            [
+                "from epochal.theory import variable_length as theory",
+                runs.means.code(*and_limits("proportion"))
+                + f".sel(generation={runs.generation[-1]})",
+                f"space, initial = theory.Space.of_strings(3), {runs.initial}",
+                "data = data.sel(schema=theory.all_strings(3))",
+                'data["start"] = "schema", space.vector(initial)',
+                'data["limit"] = "schema", theory.fixed_point(space, space.vector(initial))',
+            ]
+        ),
     )
     panels = [by_string, charts.distance(runs.group("convergence"))]
     figure = Figure("geiringer-limit", panels, title="The limit, and the approach to it")

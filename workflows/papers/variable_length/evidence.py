@@ -21,6 +21,7 @@ class Evidence:
 
     def __init__(self, store: xr.DataTree, **where: Any) -> None:
         self.store = store
+        self.tree_code = f'epochal.open(folder + "/{store.name}")' if store.name else "tree"
         grid = store["trajectories"].to_dataset()
         largest = {name: grid[name].values[-1].item() for name in ("M", "p_c", "p_m")}
         self.point: dict[str, Any] = largest | {"operator": "one-point"} | where
@@ -33,8 +34,7 @@ class Evidence:
 
     def group(self, name: str, along: str = "") -> PointView:
         """Return a summary group at this point, or at every value of the axis ``along``."""
-        tree = f'epochal.open(folder + "/{self.store.name}")' if self.store.name else "tree"
-        table = PointTable(self.store[name].to_dataset(), name, tree)
+        table = PointTable(self.store[name].to_dataset(), name, self.tree_code)
         return PointView(table, table.view(self.point).index, along)
 
     def shares(self, schemata: list[str]) -> tuple[Floats, Floats, Floats]:

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import xarray as xr
+from scipy import special
 
-from ....pipeline.analysis.statistics.intervals import Estimate, Floats, symmetric
+from ....pipeline.analysis.statistics.intervals import Estimate
 from ....pipeline.report.chart import Chart, Layer, Line, Points, Series
 from ....pipeline.report.numbers import interval, number
 from ....pipeline.report.page import Figure, Section, Verdict
 from ....pipeline.variable_length import charts
 from ....theory import variable_length as theory
+from ..snippets import program
 from .evidence import Evidence, agreement, near
 
 FIRST_LOCUS = ["1", "1*", "1**"]
@@ -29,13 +31,15 @@ def early_loci(many_classes: xr.DataTree, long_strings: xr.DataTree) -> Section:
     rates = [group.limits("rate", where) for group, where in zip(mixing, mixed, strict=True)]
     (short, low, high), _, (long, long_low, long_high), (uniform, _, _) = rates
     verdict = Verdict(
-        "Early loci mix between length classes faster than late ones.",
-        f"With one-point crossover and equal shares of {len(short) + 1} lengths, the factor per "
+        "With one-point crossover, early loci mix between length classes faster than late ones.",
+        f"With equal shares of {len(short) + 1} lengths, the factor per "
         f"generation goes from {number(short[0])} at locus 1 to {number(short[-1])} at locus "
         f"{len(short)}. With two long classes it goes from {number(long[0], 2)} to "
         f"{number(long[-1])} at locus {len(long)}.",
         agreement(
-            np.all(high[:-1] < low[1:]) and long_high[0] < long_low[-1],
+            np.all(high[:-1] < low[1:])
+            and long_high[0] < long_low[-1]
+            and (long_low[:-1] < long_high[1:]).all(),
             *(
                 near(rate, group["finite_rate"][where])
                 for rate, group, where in zip(rates, mixing, mixed, strict=True)
@@ -56,30 +60,42 @@ def early_loci(many_classes: xr.DataTree, long_strings: xr.DataTree) -> Section:
     return Section("Early loci mix faster", [verdict, figure])
 
 
-def _deviations(runs: Evidence) -> Estimate:
-    """Return each run's x_N - L_N q_1 over (generation, class), relative to generation 0."""
-    traces = runs.store["traces"].to_dataset().sel(runs.point)
-    x, L = traces["proportion"].sel(schema=FIRST_LOCUS).values, traces["length_share"].values
-    deviation = x - L * x.sum(axis=-1, keepdims=True)
+def _deviations(runs: xr.DataTree, initial: dict[str, float]) -> xr.Dataset:
+    """Return x_N - L_N q_1 over that of generation 0: in the runs, and exactly."""
+    x = np.asarray(runs["traces/proportion"].sel(schema=FIRST_LOCUS))
+    deviation = x - np.asarray(runs["traces/length_share"]) * x.sum(axis=-1, keepdims=True)
     relative = deviation / deviation[:, :1]
-    error = relative.std(axis=0, ddof=1) / np.sqrt(len(relative))
-    return symmetric(relative.mean(axis=0), error, len(relative) - 1)
-
-
-def _exact_deviations(runs: Evidence) -> Floats:
-    exact = theory.schema_trajectory(
-        runs.initial, FIRST_LOCUS, max_length=3, p_c=runs.p_c, generation=range(LATE + 1)
+    mean, error = relative.mean(axis=0), relative.std(axis=0, ddof=1) / np.sqrt(len(x))
+    margin = error * special.stdtrit(len(x) - 1, 0.975)
+    path = theory.schema_trajectory(
+        initial,
+        FIRST_LOCUS,
+        max_length=3,
+        p_c=runs["traces/p_c"].item(),
+        generation=range(LATE + 1),
     )
-    deviation = exact.proportion - theory.limit_shares(runs.initial, FIRST_LOCUS)
-    return np.asarray(deviation / deviation[0])
+    exact = path.proportion - theory.limit_shares(initial, FIRST_LOCUS)
+    return xr.Dataset(
+        {
+            "measured": (("limit", "generation", "length"), [mean, mean - margin, mean + margin]),
+            "exact": (("exact_generation", "length"), exact / exact[0]),
+            "factor": (("step", "length"), exact[1:] / exact[:-1]),
+        }
+    )
 
 
 def longest_class(store: xr.DataTree) -> Section:
     """Judge the claim that the longest class mixes more slowly."""
     runs = Evidence(store)
     L1, L2, _ = theory.length_shares(runs.initial, 3)
-    measured, exact = _deviations(runs), _exact_deviations(runs)
-    factors = exact[1:] / exact[:-1]
+    data = _deviations(store.sel(runs.point), runs.initial)
+    opening = f"runs = {runs.tree_code}.sel({runs.point})"
+    code = program(_deviations, opening, "runs", repr(runs.initial))
+    measured, exact, factors = (
+        Estimate(*data["measured"].values),
+        data["exact"],
+        data["factor"].values,
+    )
     slower_at_first = measured.low[1, 2] > measured.high[1, :2].max()
     slower_in_the_end = factors[-1, 2] > factors[-1, :2].max() + 0.005
     first_step = "; ".join(interval(*(part[1, N] for part in measured)) for N in range(3))
@@ -110,6 +126,7 @@ def longest_class(store: xr.DataTree) -> Section:
             decay,
             y_log=True,
             caption=f"Points: {runs.sample}. Dashed: infinite population.",
+            code=code,
         ),
         Chart(
             "Its factor per generation, in an infinite population",
@@ -117,6 +134,7 @@ def longest_class(store: xr.DataTree) -> Section:
             "factor (higher is slower)",
             steps,
             caption="The claim needs length 3 to lie above the other two.",
+            code=code,
         ),
     ]
     figure = Figure("longest-class", panels, title="Mixing of locus 1, by length class")

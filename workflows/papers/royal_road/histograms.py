@@ -72,16 +72,22 @@ def _excess(runs: Runs, epochs: list[int], theory: str) -> Floats:
 def _checks(runs: Runs, epochs: list[int], factor: int) -> list[Check]:
     offset = quantile(np.abs(runs["fitness"]["level"][epochs] - runs.levels[epochs]), 1)
     excess = _excess(runs, epochs, "paper")
+    is_near = np.array([within_factor(value, factor, 1.6) for value in excess], dtype=bool)
     return [
         Check(
             offset < 0.1,
             f"There are peaks at {epochs_in_words(epochs)}. Their levels are within "
             f"{number(offset, 2)} of the predicted ones (limit 0.1).",
         ),
-        Check(
-            within_factor(excess, factor, 1.6),
-            f"Within σ of them the runs spend {span(excess, 2)} times as long as predicted "
-            f"(limit ×1.6 from {factor}).",
+        *(
+            Check(
+                holds,
+                f"Within σ of {epochs_in_words(np.compress(chosen, epochs).tolist())} the runs "
+                f"spend {span(excess[chosen], 2)} times as long as predicted "
+                f"(limit ×1.6 from {factor}).",
+            )
+            for holds, chosen in ((True, is_near), (False, ~is_near))
+            if chosen.any()
         ),
     ]
 

@@ -128,9 +128,9 @@ class Times:
         ratios, least, most = (self.printed / time for time in (self.true, self.high, self.low))
         is_near, is_far = (least >= 1 / 3) & (most <= 3), (least > 3) | (most < 1 / 3)
         cases = {
-            "within a factor 3 of": (True, is_near),
-            "too close to the limit, a factor 3 from": (None, ~is_near & ~is_far),
-            "more than a factor 3 from": (False, is_far),
+            "within": (True, is_near),
+            "too close to tell from": (None, ~is_near & ~is_far),
+            "beyond": (False, is_far),
         }
         return verdict(
             f"{item}, against the GA",
@@ -139,7 +139,7 @@ class Times:
                 Check(
                     holds,
                     f"In {epochs_in_words(self.epochs[chosen].tolist())} the printed time is "
-                    f"{words} the true one: {span(ratios[chosen], 2)} times it.",
+                    f"{span(ratios[chosen], 2)} times the true one, {words} the limit of ×3.",
                 )
                 for words, (holds, chosen) in cases.items()
                 if chosen.any()

@@ -2,6 +2,7 @@ site_name: epochal
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [manual.css]
 validation:
   anchors: warn
 hooks: [docs/hooks.py]

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import epochal
-from epochal.pipeline.block_ga.keywords import read_keywords
+from epochal.pipeline.block_ga.model import read_keywords
 from epochal.pipeline.errors import InputError
 from epochal.sim.block_ga.simulator import RoyalRoad
 from epochal.sim.epochs.rule import Outcome

@@ -5,10 +5,6 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .family import Grid, split_keywords
-from .fitness import read_fitness
-from .model import RoyalRoadModel
-
 Numbers = ArrayLike | Mapping[str, Any] | None
 """One number, a list of them, or a range such as ``{"from": 1, "to": 9, "count": 5}``."""
 Names = str | Sequence[str] | None
@@ -27,10 +23,3 @@ def given_keywords(arguments: Mapping[str, Any], *, but: Sequence[str] = ()) -> 
     }
     keywords = named | arguments["formula_names"]
     return {name: value for name, value in keywords.items() if value is not None}
-
-
-def read_keywords(keywords: Mapping[str, Any]) -> tuple[RoyalRoadModel, Grid]:
-    """Return the model with the fitness that the keywords give, and the grid of all the others."""
-    settings, table = split_keywords(keywords, ("fitness",))
-    model = RoyalRoadModel(fitness=read_fitness(settings.get("fitness")))
-    return model, model.read_grid(table)

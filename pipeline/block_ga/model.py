@@ -23,7 +23,7 @@ from ..spelling import match_name
 from ..sweeps.names import is_taken
 from . import axes
 from .description import algorithm
-from .family import Family, as_input_error
+from .family import Family, Grid, as_input_error, split_keywords
 from .fitness import Fitness, names_in, read_fitness
 from .population import PopulationObserver
 from .simulators import SIMULATORS, check_simulator, faster_on_counts
@@ -248,3 +248,10 @@ class RoyalRoadModel(EpochModel):
         """Yield advice to use counts of genotypes, where they would be much faster than bits."""
         if self.simulator == "bits":
             yield from faster_on_counts(points, self._family.setting, generations)
+
+
+def read_keywords(keywords: Mapping[str, Any]) -> tuple[RoyalRoadModel, Grid]:
+    """Return the model with the fitness that the keywords give, and the grid of all the others."""
+    settings, table = split_keywords(keywords, ("fitness",))
+    model = RoyalRoadModel(fitness=read_fitness(settings.get("fitness")))
+    return model, model.read_grid(table)

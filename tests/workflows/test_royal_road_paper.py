@@ -160,7 +160,7 @@ def test_a_verdict_needs_every_check_and_takes_nan_as_no_evidence():
     assert outcomes == ["agrees", "partly", "disagrees"]
     assert not within_factor([], 1, 2)
     undecided = verdict("x", "y", yes, Check(None, "c"))
-    assert (undecided.agreement, undecided.result) == ("partly", "✓ a ? c")
+    assert (undecided.agreement, undecided.result) == ("partly", "✓ a\n? c")
 
 
 @pytest.mark.parametrize("name", ["destabilization", "threshold", "class-chain"])

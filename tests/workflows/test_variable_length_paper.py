@@ -30,7 +30,7 @@ def test_every_claim_holds_but_the_one_in_the_conclusions(page):
     verdicts = {section.title: verdict(section) for section in page.sections if verdict(section)}
     assert verdicts.pop("Slower mixing in the longest class") == "disagrees"
     assert list(verdicts.values()) == ["agrees"] * 7
-    assert "does not hold" in render(page)
+    assert "Not reproduced, 1 of 8" in render(page)
 
 
 @pytest.mark.slow

@@ -21,8 +21,8 @@ from ...errors import InputError
 from ...execution.executors import Executor, Threads, executor, thread_count
 from ...model import Point
 from ..family import as_input_error
-from ..keywords import Fitness, Names, Numbers, given_keywords, read_keywords
-from ..model import RoyalRoadModel
+from ..keywords import Fitness, Names, Numbers, given_keywords
+from ..model import RoyalRoadModel, read_keywords
 from .search import LossTime, Repeat, Rounds, Search
 
 if TYPE_CHECKING:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ....pipeline.report.page import BESIDE_THE_PAGE, Finding, Page, Section, Text, Tone, Verdict
+from ....pipeline.report.page import BESIDE_THE_PAGE, Page, Section, Text, Verdict
+from ..findings import findings
 from . import (
     fluctuations,
     histograms,
@@ -29,11 +30,6 @@ _CONTENTS = {
     "Epoch durations": [histograms.figure_13, histograms.figure_14],
     "Small q": [small_q.table_3],
 }
-_OUTCOMES: dict[str, tuple[str, Tone]] = {
-    "agrees": ("Reproduced", "good"),
-    "partly": ("Reproduced in part", "warning"),
-    "disagrees": ("Not reproduced", "bad"),
-}
 _METHOD = (
     "Where the paper shows one random run, so does this page: the first of the sweep, whatever it "
     "does. Verdicts rest on all the runs, 100 to 500 for each setting. Each lists its checks as "
@@ -51,18 +47,13 @@ def build(folder: str, **run_options: Any) -> Page:
         Section(title, [block for item in items for block in item(data)])
         for title, items in _CONTENTS.items()
     ]
-    verdicts = [
-        each for section in sections for each in section.elements if isinstance(each, Verdict)
-    ]
-    findings = []
-    for agreement, (words, tone) in _OUTCOMES.items():
-        if items := [v.item for v in verdicts if v.agreement == agreement]:
-            findings.append(Finding(f"{words}, {len(items)} of {len(verdicts)}:", tone, see=items))
+    elements = (each for section in sections for each in section.elements)
+    agreements = {each.item: each.agreement for each in elements if isinstance(each, Verdict)}
     return Page(
         "Statistical Dynamics of the Royal Road Genetic Algorithm",
         summary="The 14 figures and 3 tables of van Nimwegen, Crutchfield and Mitchell (1998), "
         "made again: what the paper claims, what we get, and whether the two agree.",
-        findings=findings,
+        findings=findings(agreements),
         sections=[Section("How to read this", [Text(_METHOD)]), *sections],
         preamble=BESIDE_THE_PAGE,
     )

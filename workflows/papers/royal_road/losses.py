@@ -83,7 +83,8 @@ class Times:
             title=f"{title}. Mean generations until epoch n is lost: {self.runs.label}",
             caption="True values are of the bit-level GA, by epochal.loss_time. The last column is "
             f"steady generations per loss in {self.runs.count} ordinary runs, where they had "
-            f"{FEWEST_LOSSES} such losses or more."
+            f"{FEWEST_LOSSES} such losses or more. The two differ for the shortest epochs, which "
+            "these runs enter from below and loss_time starts in."
             + " † Outside the range of the refined theory." * bool((self.in_range == 0).any())
             + " ‡ The work ran out before the interval was as narrow as asked."
             * (not self.converged.all()),

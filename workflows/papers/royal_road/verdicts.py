@@ -25,7 +25,7 @@ def verdict(item: str, claim: str, *checks: Check, note: str = "") -> Verdict:
     agreement: Literal["agrees", "partly", "disagrees"] = (
         "agrees" if {*marks} == {HOLDS} else "disagrees" if {*marks} == {FAILS} else "partly"
     )
-    result = " ".join(f"{mark} {check.text}" for mark, check in zip(marks, checks, strict=True))
+    result = "\n".join(f"{mark} {check.text}" for mark, check in zip(marks, checks, strict=True))
     return Verdict(f"{item}: {claim}", result, agreement, note)
 
 

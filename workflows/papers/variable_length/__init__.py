@@ -5,16 +5,15 @@ from typing import Any
 
 import xarray as xr
 
-from ....pipeline.report.page import BESIDE_THE_PAGE, Finding, Page, Section, Text, Tone, Verdict
+from ....pipeline.report.page import BESIDE_THE_PAGE, Page, Section, Text, Verdict
 from ....pipeline.run import run
 from ....pipeline.store.files import Location
 from ...bundled import bundled_sweeps
+from ..findings import findings
 from . import claims, rates
 from .evidence import ERRORS
 
 PAPER = "variable-length"
-_TONES: dict[str, Tone] = {"agrees": "good", "partly": "warning", "disagrees": "bad"}
-_OUTCOMES = {"agrees": "holds", "partly": "holds in part", "disagrees": "does not hold"}
 
 
 def build(folder: Location, **run_options: Any) -> Page:
@@ -40,16 +39,12 @@ def page(stores: Mapping[str, xr.DataTree]) -> Page:
         claims.with_selection(stores[f"{PAPER}-selection"]),
         claims.finite_populations(lost),
     ]
-    findings = [
-        Finding(
-            f"This claim {_OUTCOMES[element.agreement]}:",
-            _TONES[element.agreement],
-            see=[section.title],
-        )
+    agreements = {
+        section.title: element.agreement
         for section in sections
         for element in section.elements
         if isinstance(element, Verdict)
-    ]
+    }
     method = Text(
         "The paper treats infinite populations and has no simulations. Here its GA is run "
         "individual by individual. A mean of runs matches a prediction if the two are within "
@@ -61,7 +56,7 @@ def page(stores: Mapping[str, xr.DataTree]) -> Page:
         "Variable-length genetic algorithms",
         summary="Stephens, Poli, Wright and Rowe, Exact Results from a Coarse Grained Formulation "
         "of the Dynamics of Variable-length Genetic Algorithms: each claim against simulation.",
-        findings=findings,
+        findings=findings(agreements),
         sections=[*sections, Section("How claims are judged", [method])],
         preamble=BESIDE_THE_PAGE,
     )

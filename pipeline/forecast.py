@@ -142,9 +142,8 @@ def _summarised(
     if any(variable.is_trace for variable in fold.variables):
         share *= max(len(model.summarised_samples(int(length) // every + 1)) / len(kept), 1)
     kinds = {v.path: stored_dtype(v) for v in model.summary_variables()}
-    return seconds * share, _compressed(
-        v.astype(kinds[path]) for path, v in summary.items()
-    ) * share
+    size = _compressed(values.astype(kinds[path]) for path, values in summary.items())
+    return seconds * share, size * share
 
 
 def _measure_all(workload: Workload) -> Any:

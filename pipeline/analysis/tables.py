@@ -1,4 +1,4 @@
-"""Hold the summaries of all points compressed, so that their memory hardly grows with the grid."""
+"""Hold the summaries of all points compressed, in blocks that are unpacked as they are read."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -106,9 +106,7 @@ class CompressedTable:
         for number in set(blocks.tolist()) - {-1}:
             shape, content = self._blocks[number]
             block = np.frombuffer(LZ4().decode(content), self.dtype).reshape(shape)
-            common, wanted = (
-                tuple(map(slice, map(min, shape[1:], self.shape[1:]))),
-                blocks == number,
-            )
+            common = tuple(map(slice, map(min, shape[1:], self.shape[1:])))
+            wanted = blocks == number
             values[(wanted, *common)] = block[(rows[wanted], *common)]
         return values

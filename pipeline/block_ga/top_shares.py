@@ -29,8 +29,9 @@ def follows_paper(setting: Setting) -> bool:
 def top_shares(setting: Setting, *, on_counts: bool = False) -> NDArray[np.float64]:
     """Return p_n by the paper (6.5) where it applies, and else from a pilot."""
     if follows_paper(setting):
-        find_paper_shares([setting])
-        return _paper_shares(setting.N, setting.K, setting.q)[0]
+        if not (held := _paper_shares(setting.N, setting.K, setting.q)):
+            held[:] = epoch_centres(setting.N, setting.K, (setting.q,)).top_fraction
+        return held[0]
     return _piloted(replace(setting, start_epoch=None), on_counts)
 
 

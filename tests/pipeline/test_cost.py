@@ -171,6 +171,7 @@ def test_the_summaries_of_a_large_grid_are_those_of_its_points_alone(tmp_path, m
     grid = GRID | {"N": [2, 3], "q": [0.003, 0.01, 0.04], "M": [7, 50, 400], "crossover": [0, 1]}
     tree = run(SWEEP | {"grid": grid}, tmp_path)
     assert_summaries_are_fresh(tmp_path)
+    monkeypatch.setattr("epochal.pipeline.analysis.fold._MOST_POINTS", 1)
     for name, alone in epochal.analyse(tree).children.items():
         xr.testing.assert_equal(tree[name].to_dataset(), alone.to_dataset())
 

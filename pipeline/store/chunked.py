@@ -16,7 +16,9 @@ ReadChunk = Callable[[Array, Index], NDArray[Any] | None]
 """Returns the values of a chunk, or None if it is left out because all are missing."""
 
 
-class _Chunked(BackendArray):
+class ChunkedArray(BackendArray):
+    """Reads only the chunks that an index needs."""
+
     def __init__(self, array: Array, read: ReadChunk) -> None:
         self.array, self.read = array, read
         self.shape, self.dtype = array.shape, np.dtype(array.dtype)
@@ -35,7 +37,7 @@ class _Chunked(BackendArray):
         return values.reshape([part.size for part in wanted if part.ndim])
 
 
-def when_used(array: Array, read: ReadChunk) -> Any:
-    """Return the data of a variable that is read on use, and then kept as xarray's own are."""
-    lazy: Any = indexing.LazilyIndexedArray(_Chunked(array, read))
+def when_used(source: BackendArray) -> Any:
+    """Return the data of a variable that is read on use, and can then be kept and changed."""
+    lazy: Any = indexing.LazilyIndexedArray(source)
     return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))  # type: ignore[no-untyped-call]

@@ -16,6 +16,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from .arrays import CHECKSUM_BYTES, Array, Index, chunked, crc
+from .chunked import when_used
 from .grid import is_mostly_empty
 
 Places = tuple[NDArray[np.intp], ...]
@@ -89,7 +90,7 @@ def over_grid(
     """
     is_large = numbers.size * math.prod(table.shape[1:]) > _MOST_VALUES_AT_ONCE
     if is_large or is_mostly_empty(numbers.size, table.shape[0]):
-        return xr.Variable(dims, indexing.LazilyIndexedArray(_ByPoint(numbers, table)), attrs)
+        return xr.Variable(dims, when_used(_ByPoint(numbers, table)), attrs)
     places, rows = _rows(table, numbers)
     return xr.Variable(dims, rows[places], attrs)
 
@@ -100,14 +101,22 @@ def numbered(has_point: NDArray[np.bool_]) -> NDArray[np.int64]:
 
 
 def is_lazy(variable: xr.Variable) -> bool:
-    """Return whether `over_grid` made a variable without laying it out."""
-    return isinstance(variable._data, indexing.LazilyIndexedArray)
+    """Return whether the values of a variable are still to be read or laid out."""
+    return _unread(variable) is not None
+
+
+def _unread(variable: xr.Variable) -> Any:
+    """Return the lazy array within the wrappers of `when_used`, unless it was loaded or changed."""
+    data: Any = variable._data
+    while isinstance(data, indexing.MemoryCachedArray | indexing.CopyOnWriteArray):
+        data = data.array
+    return data if isinstance(data, indexing.LazilyIndexedArray) else None
 
 
 def at_places(variable: xr.Variable, places: Mapping[Any, NDArray[np.intp]]) -> NDArray[Any]:
     """Return a variable over (point, ...), and read nothing of the other cells."""
-    lazy: Any = variable._data
-    if is_lazy(variable) and isinstance(whole := lazy.array, _ByPoint) and _is_all(lazy):
+    lazy = _unread(variable)
+    if lazy is not None and isinstance(whole := lazy.array, _ByPoint) and _is_all(lazy):
         grid = variable.dims[: whole.numbers.ndim]
         if set(grid) == set(places):  # xarray would make an index for every single value
             order, rows = _rows(whole.table, whole.numbers[tuple(places[dim] for dim in grid)])

@@ -225,7 +225,7 @@ def read(ledger: Ledger, listing: Listing | None = None) -> dict[str, "xr.Datase
     import xarray as xr
 
     from . import sparse
-    from .chunked import when_used
+    from .chunked import ChunkedArray, when_used
 
     listing, location = listing or listed(ledger), ledger.files.location
     arrays = listing.arrays()
@@ -260,7 +260,7 @@ def read(ledger: Ledger, listing: Listing | None = None) -> dict[str, "xr.Datase
             variables[group][name] = sparse.over_grid(numbers[group][0], table, array.dims, attrs)
             continue
         if array.path not in small:
-            data = when_used(array, partial(_read_chunk, ledger, listing))
+            data = when_used(ChunkedArray(array, partial(_read_chunk, ledger, listing)))
             variables[group][name] = xr.Variable(array.dims, data, attrs)
             continue
         values = array.blank(array.shape)

@@ -174,6 +174,10 @@ def test_the_summaries_of_a_large_grid_are_those_of_its_points_alone(tmp_path, m
     monkeypatch.setattr("epochal.pipeline.analysis.fold._MOST_POINTS", 1)
     for name, alone in epochal.analyse(tree).children.items():
         xr.testing.assert_equal(tree[name].to_dataset(), alone.to_dataset())
+    histogram = epochal.analyse(tree)["fitness/histogram"]
+    assert sparse.is_lazy(histogram.variable)
+    histogram[{"q": 0}] = -1
+    assert (histogram.isel(q=0) == -1).all() and histogram.isel(q=1).min() == 0
 
 
 @pytest.mark.parametrize(

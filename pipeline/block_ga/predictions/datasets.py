@@ -19,6 +19,7 @@ from ...axes import Axis
 from ...coordinates import selectable
 from ...epochs.recorded import CLASSES, DIMENSIONS, FITNESS
 from ...errors import InputError
+from ...store.chunked import when_used
 from ...store.layout import GENERATION
 from ..keywords import Fitness, Names, Numbers, given_keywords
 from .grid import TheoryGrid, algorithm_of, refined_options
@@ -72,12 +73,6 @@ class _RefinedArray(BackendArray):
             found = refined_variables(refined.predict([gas[row] for row in rows], sizes))
             for place, row in enumerate(rows):
                 self.points[indices[row]] = {name: part[place] for name, part in found.items()}
-
-
-def _when_read(array: BackendArray) -> Any:
-    """The wrappers of xarray.open_dataset: they keep what has been read, and allow assignment."""
-    lazy: Any = indexing.LazilyIndexedArray(array)
-    return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))  # type: ignore[no-untyped-call]
 
 
 def predict(
@@ -143,7 +138,7 @@ def predict(
         for name in WITH_CROSSOVER if is_crossed else PREDICTED:
             arrays[name].reshape(-1, shape[-1])[cells, : N + 1] = paper[name]
     points: dict[tuple[int, ...], dict[str, NDArray[Any]]] = {}
-    lazy = {name: _when_read(_RefinedArray(name, grid, points)) for name in REFINED}
+    lazy = {name: when_used(_RefinedArray(name, grid, points)) for name in REFINED}
     dims = (*grid.values, "epoch")
     variables = {name: (dims, array) for name, array in (arrays | lazy).items()}
     return _dataset(variables, grid, epoch=np.arange(shape[-1]))

@@ -47,7 +47,7 @@ def designs(options):
     pairs = {
         f"{len(cases):,} cases": (
             [RUNS | {"grid": fixed, "case": cases}],
-            [RUNS | {"grid": fixed | grid}],
+            [RUNS | {"grid": fixed | grid | {"q": 0.0101}}],  # so that it finds no pilots made
         ),
         f"{count} sweeps, each with its own N, K, q and M": (
             [RUNS | {"grid": point} for point in own],

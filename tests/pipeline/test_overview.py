@@ -48,7 +48,8 @@ def test_a_store_is_an_ordinary_tree(folder):
     tree = epochal.open(folder / "s.zarr")
     assert isinstance(tree, xr.DataTree) and tree.identical(xr.DataTree.from_dict(tree.to_dict()))
     assert type(tree["durations"]) is type(tree.sel(q=0.02)["durations"]) is xr.DataTree
-    assert "Group: /durations" in repr(tree.drop_nodes("runs"))
+    with xr.set_options(display_max_children=len(tree.children)):
+        assert "Group: /durations" in repr(tree.drop_nodes("runs"))
 
 
 def test_run_names_its_options(tmp_path):

@@ -14,7 +14,7 @@ import pytest
 pytestmark = pytest.mark.long
 
 ROOT = Path(__file__).parents[1]
-TEST_TOOLS = ["hypothesis", "mpmath", "playwright", "pytest", "pytest-xdist", "pyyaml"]
+TEST_TOOLS = ["hypothesis", "ioh", "mpmath", "playwright", "pytest", "pytest-xdist", "pyyaml"]
 
 
 def program(name, advice=""):

@@ -235,7 +235,7 @@ def test_a_single_string_agrees_with_its_geometric_wait():
 def test_where_no_visit_settles_there_is_no_time():
     """Fitter strings take over long before the top class has fallen to its steady size."""
     times = loss_time(N=40, K=1, q=0.002, M=500, epoch=20, quorum=0.01, max_work=1e9).squeeze()
-    assert times[["mean_time", "mean_time_low"]].to_array().isnull().all()
+    assert times[["mean_time", "mean_time_low"]].to_dataarray().isnull().all()
     assert not times["converged"]
 
 

@@ -77,12 +77,16 @@ def tiny(options):
 def further_points(options):
     """A report draws at most 500 points, so its own cost is in the first step alone."""
     for name, flags in {"": (), ", no report": ("--no-report",)}.items():
-        few, many = (run(options, sweep(5, 200, M=100, q=q_values(n)), *flags) for n in (200, 2000))
-        yield f"200 grid points{name}", few
-        yield f"2,000 grid points{name}", many
-        wall, cpu, _ = np.subtract(many[:3], few[:3]) / 1.8
-        ratio = many.memory / few.memory
-        yield f"Each further point{name}", f"{wall:.1f} ms ({cpu:.1f} CPU); {ratio:.2f}× the memory"
+        few = None
+        for count in (200, 2000, 20_000):
+            many, further = run(options, sweep(5, 200, M=100, q=q_values(count)), *flags), ""
+            if few:
+                each = 1000 * (many.seconds - few.seconds) / (0.9 * count)
+                further = (
+                    f"; {each:.1f} ms a further point, {many.memory / few.memory:.2f}× the memory"
+                )
+            yield f"{count:,} grid points{name}", f"{many}{further}"
+            few = many
 
 
 def early_stops(options):

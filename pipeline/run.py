@@ -34,6 +34,7 @@ from .store.fence import OvertakenError
 from .store.files import Location, files_at
 from .store.ledger import Ledger
 from .store.metadata import ZarrMetadata
+from .store.spool import Spool, spool_for
 from .sweeps.sweep import Sweep, SweepSource, load_sweep
 
 if TYPE_CHECKING:
@@ -80,25 +81,27 @@ def update(
         likely = sweep if question is None else sweep.round(question.expected()[0])
         for advice in sweep.model.faster_ways(likely.points, sweep.generations):
             print(advice, file=sys.stderr)
-    with executor(**where) as workers:
-        command = _Command(workers, threads, shard, show_progress, changes)
-        if question is not None:
-            plan = command.answer(question, sweep, stored)
-        elif proposal is not None:
-            plan = command.fulfil(proposal)
-        if shard:
-            return changes
-        ledger = plan.ledger.reread()
-        # Every run is finished, so a command of the same sweep has nothing left to withdraw.
-        ledger.fence.discard_staged()
-        groups = _summarise(ledger, sweep, workers)
-        metadata = ZarrMetadata(ledger)
-        if groups is None:
-            ledger.fence.update({METADATA: summaries.listed(ledger).root(metadata)})
-        else:
-            changes.summaries = summaries.write(metadata, groups)
-    ledger.fence.delete(superseded_files(ledger))
-    changes.report = report and write_report(ledger, report_location(store), groups, ledger.fence)
+    with spool_for(files) as spool:
+        with executor(**where) as workers:
+            command = _Command(workers, threads, shard, show_progress, changes)
+            if question is not None:
+                plan = command.answer(question, sweep, stored)
+            elif proposal is not None:
+                plan = command.fulfil(proposal)
+            if shard:
+                return changes
+            ledger = plan.ledger.reread()
+            # Every run is finished, so a command of the same sweep has nothing left to withdraw.
+            ledger.fence.discard_staged()
+            groups = _summarise(ledger, sweep, workers, spool)
+            metadata = ZarrMetadata(ledger)
+            if groups is None:
+                ledger.fence.update({METADATA: summaries.listed(ledger).root(metadata)})
+            else:
+                changes.summaries = summaries.write(metadata, groups)
+        ledger.fence.delete(superseded_files(ledger))
+        if report:
+            changes.report = write_report(ledger, report_location(store), groups, ledger.fence)
     return changes
 
 
@@ -209,14 +212,14 @@ def _compile(sweep: Sweep) -> None:
         trial(sweep, point, 0)
 
 
-def _summarise(ledger: Ledger, sweep: Sweep, workers: Executor) -> "Groups | None":
+def _summarise(ledger: Ledger, sweep: Sweep, workers: Executor, spool: Spool) -> "Groups | None":
     """Compute the summaries, unless the stored ones are certain to be the same."""
     if sweep.model.is_built_in and summaries.up_to_date(ledger):
         return None
     from .analysis.summarise import summarise
 
     try:
-        return summarise(ledger, sweep.model, workers)
+        return summarise(ledger, sweep.model, workers, spool)
     except DamageError:
         ledger.fence.check()  # a later sweep is the likelier cause
         raise

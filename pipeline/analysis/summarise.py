@@ -13,6 +13,7 @@ from ..store.grid import Grid
 from ..store.layout import GENERATION
 from ..store.ledger import Ledger
 from ..store.sparse import over_grid
+from ..store.spool import Spool
 from ..sweeps.sweep import MAX_SAMPLES
 from .fold import summarise_row
 from .rows import Row
@@ -26,8 +27,13 @@ _FEW_POINTS, _FEW_TILES = 100, 256
 """So few are summarised sooner here than another process can load the analyses."""
 
 
-def summarise(ledger: Ledger, model: Model, executor: Executor) -> Groups:
-    """Return the summary groups of every finished run in a store."""
+def summarise(
+    ledger: Ledger, model: Model, executor: Executor, spool: Spool | None = None
+) -> Groups:
+    """Return the summary groups of every finished run in a store.
+
+    With a ``spool``, large arrays are read from that when they are used.
+    """
     rows = ledger.rows()
     if len(ledger.points) <= _FEW_POINTS and len(ledger.done) <= _FEW_TILES:
         executor = executor if isinstance(executor, Threads) else Threads()
@@ -36,7 +42,7 @@ def summarise(ledger: Ledger, model: Model, executor: Executor) -> Groups:
     jobs = (
         [Row.of(ledger, model, n) for n in rows[first : first + step]] for first in rows[::step]
     )
-    tables = SummaryTables(model, len(ledger.points))
+    tables = SummaryTables(model, len(ledger.points), spool)
     executor.each(_of_rows, jobs, tables.add)
     grid = Grid(ledger.schema.axes, ledger.points)
     coordinates = grid.coordinates(ledger.schema.parameters, ledger.derived)

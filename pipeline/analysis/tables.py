@@ -1,6 +1,6 @@
 """Hold the summaries of all points compressed, in blocks that are unpacked as they are read."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,30 +56,34 @@ def _block(variables: Iterable[Variable], summaries: list[Summaries]) -> Block:
 class SummaryTables:
     """The summaries of all points, whose blocks can come in any order."""
 
-    def __init__(self, model: Model, points: int) -> None:
+    def __init__(
+        self, model: Model, points: int, contents: MutableMapping[str, bytes] | None = None
+    ) -> None:
+        """``contents`` takes the compressed bytes, which otherwise stay in memory."""
         self.variables, self.runs = model.summary_variables(), np.zeros(points, np.int64)
         self.sizes = dict.fromkeys((dim for v in self.variables for dim in v.dims), 1)
         # Each point's block and its row in it. The last stands for a cell without a point.
         self._places = np.full((points + 1, 2), -1)
-        self._blocks: list[Block] = []
+        self._contents = {} if contents is None else contents
+        self._shapes: list[dict[str, tuple[int, ...]]] = []
 
     def add(self, blocks: Iterable[Block]) -> None:
         """Take in the summaries of more points."""
         for block in blocks:
             self.runs[block.numbers] = block.runs
-            self._places[block.numbers, 0] = len(self._blocks)
+            self._places[block.numbers, 0] = number = len(self._shapes)
             self._places[block.numbers, 1] = np.arange(len(block.numbers))
-            self._blocks.append(block)
+            self._shapes.append({path: shape for path, (shape, _) in block.values.items()})
             for variable in self.variables:
-                (_, *shape), _ = block.values[variable.path]
-                for dim, size in zip(variable.dims, shape, strict=True):
+                shape, self._contents[f"{variable.path}/{number}"] = block.values[variable.path]
+                for dim, size in zip(variable.dims, shape[1:], strict=True):
                     self.sizes[dim] = max(self.sizes[dim], size)
 
     def table(self, variable: Variable, sizes: Mapping[str, int]) -> "CompressedTable":
         """Return a variable over (point, ...), cut or padded with NaN to these sizes."""
         shape = len(self.runs), *(sizes[dim] for dim in variable.dims)
-        blocks = [block.values[variable.path] for block in self._blocks]
-        return CompressedTable(shape, stored_dtype(variable), self._places, blocks)
+        blocks = [(f"{variable.path}/{n}", of[variable.path]) for n, of in enumerate(self._shapes)]
+        return CompressedTable(shape, stored_dtype(variable), self._places, blocks, self._contents)
 
 
 def stored_dtype(variable: Variable) -> np.dtype[Any]:
@@ -95,17 +99,20 @@ class CompressedTable:
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
         places: NDArray[np.intp],
-        blocks: list[Compressed],
+        blocks: list[tuple[str, tuple[int, ...]]],
+        contents: Mapping[str, bytes],
     ) -> None:
-        self.shape, self.dtype, self._places, self._blocks = shape, dtype, places, blocks
+        """Each of the ``blocks`` is its key in ``contents``, and its shape."""
+        self.shape, self.dtype, self._places = shape, dtype, places
+        self._blocks, self._contents = blocks, contents
 
     def __getitem__(self, points: NDArray[np.intp]) -> NDArray[Any]:
         """Return the rows of these points, with NaN for the number -1."""
         blocks, rows = self._places[points].T
         values = np.full((len(points), *self.shape[1:]), np.nan, self.dtype)
         for number in set(blocks.tolist()) - {-1}:
-            shape, content = self._blocks[number]
-            block = np.frombuffer(LZ4().decode(content), self.dtype).reshape(shape)
+            key, shape = self._blocks[number]
+            block = np.frombuffer(LZ4().decode(self._contents[key]), self.dtype).reshape(shape)
             common = tuple(map(slice, map(min, shape[1:], self.shape[1:])))
             wanted = blocks == number
             values[(wanted, *common)] = block[(rows[wanted], *common)]

@@ -75,15 +75,18 @@ class Threads(Executor):
         import dask.threaded
 
         stop, remaining = threading.Event(), iter(jobs)
-        callbacks = [(None, None, None, lambda key, result, *_: done(result), None)]
+
+        def call(job: Job) -> list[Result]:
+            # Dask keeps results to the end of the graph, so each comes in a list that is emptied.
+            return [cancellable(stop.is_set, function, job)]
+
+        callbacks = [(None, None, None, lambda key, result, *_: done(result.pop()), None)]
         with ThreadPoolExecutor(self._count) as pool:
             try:
                 while window := list(islice(remaining, _GRAPH_TASKS)):
                     # Dask starts independent tasks in descending order of their keys.
                     graph = {
-                        f"job-{len(window) - i:04}": (
-                            partial(cancellable, stop.is_set, function, job),
-                        )
+                        f"job-{len(window) - i:04}": (partial(call, job),)
                         for i, job in enumerate(window)
                     }
                     dask.threaded.get(graph, list(graph), pool=pool, callbacks=callbacks)

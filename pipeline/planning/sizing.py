@@ -28,6 +28,8 @@ _POINT_BYTES = 5000  # the objects that describe a point
 _ROUND_GROWTH = 8
 _COMPRESSED = 0.5
 _WHOLE_SUMMARIES = 500
+_SUMMARY_ON_DISK = 3 / 4  # compressed to a quarter: in two spools, and in the store
+_SUMMARY_IN_MEMORY = 0.15  # the values by epoch, by which points are compared
 
 
 def run_bytes(model: Model, sizes: Mapping[str, int], *, traces: bool) -> int:
@@ -108,19 +110,20 @@ class Workload:
         return min(int(typical), sweep.replicates)
 
     def stored_bytes(self, record_every: int) -> float:
-        """Return the size of the store, with typical compression. Most per-run sums are zeros."""
+        """Return the most space that is needed, with typical compression."""
         sweep = self.sweep
         samples = float(self.generations.mean()) // record_every + 1
         traces = samples * run_bytes(sweep.model, self.sizes, traces=True) * _COMPRESSED
-        rest = run_bytes(sweep.model, self.sizes, traces=False) / 5
-        return sweep.runs * self.scale * (traces + rest)
+        rest = run_bytes(sweep.model, self.sizes, traces=False) / 5  # most are zeros
+        summary = _summary_bytes(sweep.model, self.sizes, int(samples)) * _SUMMARY_ON_DISK
+        return sweep.runs * self.scale * (traces + rest) + self.points * summary
 
     def summary_bytes(self, points: int) -> float:
-        """Return the memory for the summaries of so many points, and for their files."""
+        """Return the memory for the summaries of so many points."""
         samples = int(self.generations.max()) // self.sweep.record_every + 1
         each = _summary_bytes(self.sweep.model, self.sizes, samples)
-        # All are held compressed, and those that are being computed or drawn also whole.
-        return points * (_COMPRESSED * each + _POINT_BYTES) + min(points, _WHOLE_SUMMARIES) * each
+        whole = min(points, _WHOLE_SUMMARIES) * each  # those that are being computed or drawn
+        return points * (_SUMMARY_IN_MEMORY * each + _POINT_BYTES) + whole
 
     def tiles(self, chunks: Mapping[str, int]) -> int:
         """Return about how many tiles of these lengths the sweep fills."""
@@ -153,7 +156,7 @@ class Workload:
             return
         spacings = (step * 10**power for power in range(10) for step in (1, 2, 5))
         fitting = next((n for n in spacings if n > every and self.stored_bytes(n) < 0.9 * free), 0)
-        fix = f"record_every = {fitting} would fit" if fitting else "Use fewer replicates"
+        fix = f"record_every = {fitting} would fit" if fitting else "Use fewer replicates or points"
         raise InputError(
             f"This sweep needs about {size_text(needed)}, but {location} has {size_text(free)} "
             f"free. {fix}{', in a new store' if stored else ''}."

@@ -34,11 +34,13 @@ from .grid import is_mostly_empty
 from .ledger import ChangedError, Ledger
 from .metadata import Nodes, ZarrMetadata, metadata_files
 from .request import FOLDER
+from .spool import Spool, spool_for
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _CHUNK_VALUES = 2**18
+_KEYS_AT_ONCE = 64
 _CHECKSUMS = "summary_checksums"
 _NAME = "name_in_epochal"
 _OUR_ARRAY = b'{"zarr_format":3,"node_type":"array","shape"'  # Zarr itself indents its JSON
@@ -107,9 +109,9 @@ def damaged(ledger: Ledger, listing: Listing) -> list[str]:
     keys = [key for array in listing.arrays() for key, _ in listing.chunks(array)]
     if set(keys) != set(listing.checksums or keys):
         return [METADATA]
-    return [
-        key for key, found in ledger.files.read_all(keys).items() if not listing.fits(key, found)
-    ]
+    parts = (keys[first : first + _KEYS_AT_ONCE] for first in range(0, len(keys), _KEYS_AT_ONCE))
+    contents = chain.from_iterable(ledger.files.read_all(part).items() for part in parts)
+    return [key for key, content in contents if not listing.fits(key, content)]
 
 
 def up_to_date(ledger: Ledger) -> bool:
@@ -133,11 +135,12 @@ def withdraw(metadata: ZarrMetadata, wanted: Callable[[], bool] = lambda: True) 
     metadata.ledger.fence.update(root | dict.fromkeys(ours, json_bytes(empty)), wanted)
 
 
-def _encode(ledger: Ledger, groups: Mapping[str, "xr.Dataset"]) -> tuple[Listing, dict[str, bytes]]:
+def _encode(ledger: Ledger, groups: Mapping[str, "xr.Dataset"], files: Spool) -> Listing:
+    """Put the files of these groups into a spool, and return their listing."""
     from . import sparse
 
     nodes: Nodes = {}
-    chunks, checksums = {}, {}
+    checksums = {}
     for group, dataset in groups.items():
         origin = {"summarises": ledger.fingerprint, "epochal": code_version()}
         nodes[group] = group_metadata({**dataset.attrs, **origin})
@@ -158,7 +161,7 @@ def _encode(ledger: Ledger, groups: Mapping[str, "xr.Dataset"]) -> tuple[Listing
             if in_shards and dims[: len(grid)] == grid and sparse.is_lazy(variable):
                 table = sparse.at_places(variable, dict(zip(dims, places, strict=False)))
                 nodes[path], key, content = sparse.sharded(array, places, table)
-                chunks[key], checksums[key] = content, stated_crc(content)
+                files[key], checksums[key] = content, stated_crc(content)
                 continue
             values = variable if sparse.is_lazy(variable) else variable.values
             nodes[array.path] = array.metadata()
@@ -167,24 +170,27 @@ def _encode(ledger: Ledger, groups: Mapping[str, "xr.Dataset"]) -> tuple[Listing
             for index in array.indices():
                 key, part = array.key(index), np.asarray(values[array.region(index)])
                 if not (is_sparse and np.isnan(part).all()):
-                    chunks[key] = array.encode(part)
-                    checksums[key] = stated_crc(chunks[key])
+                    files[key] = content = array.encode(part)
+                    checksums[key] = stated_crc(content)
                 elif key in present:
-                    chunks[key] = array.encode(part)
-    return Listing(nodes, dict(sorted(checksums.items()))), chunks | metadata_files(nodes)
+                    files[key] = array.encode(part)
+    files.update(metadata_files(nodes))
+    return Listing(nodes, dict(sorted(checksums.items())))
 
 
 def write(metadata: ZarrMetadata, groups: Mapping[str, "xr.Dataset"]) -> bool:
     """Make these the store's summaries, and return whether any file changed."""
     ledger, fence = metadata.ledger, metadata.ledger.fence
-    listing, files = _encode(ledger, groups)
-    root = {METADATA: listing.root(metadata)}
-    if not ledger.files.differing(root | files):
-        return False
-    settled = (root[METADATA], Listing({}).root(metadata))
-    withdraw(metadata, lambda: ledger.files.read(METADATA) not in settled)
-    fence.discard_staged()  # so that a command of the same sweep cannot withdraw these later
-    fence.update(files)
+    with spool_for(ledger.files) as files:
+        listing = _encode(ledger, groups, files)
+        root = {METADATA: listing.root(metadata)}
+        if not any(map(ledger.files.differing, chain([root], files.batches()))):
+            return False
+        settled = (root[METADATA], Listing({}).root(metadata))
+        withdraw(metadata, lambda: ledger.files.read(METADATA) not in settled)
+        fence.discard_staged()  # so that a command of the same sweep cannot withdraw these later
+        for batch in files.batches():
+            fence.update(batch)
     fence.delete(_abandoned(ledger, listing))
     fence.update(root)
     return True

@@ -1,5 +1,6 @@
 """Files and memory follow the work that is done, and a dry run says what they will be."""
 
+import tempfile
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,7 +17,7 @@ from epochal.pipeline.errors import DamageError
 from epochal.pipeline.forecast import forecast
 from epochal.pipeline.planning import memory, sizing, trials
 from epochal.pipeline.run import update
-from epochal.pipeline.store import files, sparse, summaries
+from epochal.pipeline.store import files, sparse, spool, summaries
 from epochal.pipeline.store.ledger import ChangedError, Ledger
 from epochal.pipeline.store.status import Status
 from epochal.pipeline.sweeps.sweep import load_sweep
@@ -134,6 +135,31 @@ def test_a_stop_rule_saves_a_sweep_from_refusal_only_if_it_acts(tmp_path, monkey
     assert not list(tmp_path.iterdir())
     ahead = forecast(STOPPING | {"replicates": 10_000, "generations": 10**8}, tmp_path / "s")
     assert ahead.stored_bytes.high < 1e8
+
+
+def test_the_summaries_of_a_wide_grid_count_against_the_disk(tmp_path, monkeypatch):
+    """Here they are most of the store."""
+    sweep = {"replicates": 1, "generations": 9, "grid": GRID | {"q": np.linspace(0.01, 0.1, 200)}}
+    update(sweep, tmp_path / "fits", report=False)
+    needed = sum(sizes_of_files(tmp_path / "fits"))
+    monkeypatch.setattr(files.Folder, "free_bytes", lambda self: needed / 2)
+    with pytest.raises(epochal.InputError, match="fewer replicates or points"):
+        update(sweep, tmp_path / "s")
+
+
+def test_summaries_that_wait_on_the_stores_disk_give_the_same_files(tmp_path, monkeypatch):
+    def contents(folder):
+        update(SWEEP | {"grid": GRID | {"M": [7, 50]}}, folder / "s.zarr")
+        return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+    in_memory = contents(tmp_path / "a")
+    folders, create = [], tempfile.TemporaryFile
+    monkeypatch.setattr(
+        tempfile, "TemporaryFile", lambda **given: folders.append(given["dir"]) or create(**given)
+    )
+    monkeypatch.setattr(spool, "MOST_IN_MEMORY", 2000)
+    assert contents(tmp_path / "b") == in_memory
+    assert folders == [str(tmp_path / "b/s.zarr/_ledger")] * 2
 
 
 def test_threads_that_would_not_fit_in_memory_are_refused(tmp_path, monkeypatch):

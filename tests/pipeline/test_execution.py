@@ -1,6 +1,7 @@
 """How many threads run, and interrupts while a kernel compiles."""
 
 import signal
+import weakref
 from concurrent.futures import CancelledError
 
 import numba
@@ -64,6 +65,17 @@ def test_a_chosen_number_of_threads_holds_for_all_that_runs_inside(cores, monkey
 def test_bad_numbers_of_threads_are_refused(where, message):
     with pytest.raises(InputError, match=message), executor(**where):
         pass
+
+
+def test_threads_keep_no_result_that_they_have_handed_over():
+    alive, counts = weakref.WeakValueDictionary(), []
+
+    def done(result):
+        alive[len(counts)] = result
+        counts.append(len(alive))
+
+    Threads(2).each(set, [()] * 50, done)
+    assert counts == [1] * 50
 
 
 HOOKS = ("_object_compiled_hook", "_object_getbuffer_hook")

@@ -67,6 +67,10 @@ class Files(ABC):
     def remove_folder(self, folder: str) -> None:  # noqa: B027 (an object store has no folders)
         """Remove a folder if it exists and is empty."""
 
+    def local_folder(self, folder: str) -> str | None:
+        """Return the path of a folder, or None if these files are not in a file system."""
+        return None
+
     def free_bytes(self) -> float:
         """Return how much more can be stored here."""
         return float("inf")

@@ -127,6 +127,10 @@ class Folder(Files):
         with suppress(OSError):
             os.rmdir(self._path(folder))
 
+    def local_folder(self, folder: str) -> str:
+        """Return the path of a folder."""
+        return self._path(folder)
+
     def free_bytes(self) -> float:
         """Return the free space of the disk."""
         path = Path(self.location)

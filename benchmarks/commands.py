@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,16 +78,14 @@ def tiny(options):
 def further_points(options):
     """A report draws at most 500 points, so its own cost is in the first step alone."""
     for name, flags in {"": (), ", no report": ("--no-report",)}.items():
-        few = None
-        for count in (200, 2000, 20_000):
-            many, further = run(options, sweep(5, 200, M=100, q=q_values(count)), *flags), ""
-            if few:
-                each = 1000 * (many.seconds - few.seconds) / (0.9 * count)
-                further = (
-                    f"; {each:.1f} ms a further point, {many.memory / few.memory:.2f}× the memory"
-                )
-            yield f"{count:,} grid points{name}", f"{many}{further}"
-            few = many
+        counts = (200, 2000, 20_000)
+        used = {n: run(options, sweep(5, 200, M=100, q=q_values(n)), *flags) for n in counts}
+        yield f"{counts[0]:,} grid points{name}", used[counts[0]]
+        for few, many in pairwise(counts):
+            each = 1000 * (used[many].seconds - used[few].seconds) / (many - few)
+            ratio = used[many].memory / used[few].memory
+            further = f"{each:.1f} ms a further point, {ratio:.2f}× the memory"
+            yield f"{many:,} grid points{name}", f"{used[many]}; {further}"
 
 
 def early_stops(options):

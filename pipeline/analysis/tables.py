@@ -14,6 +14,8 @@ _BLOCK_BYTES = 2**21
 
 Compressed = tuple[tuple[int, ...], bytes]
 """The shape of an array, and its compressed bytes."""
+Kept = tuple[tuple[int, ...], str]
+"""The shape of an array, and the key under which its compressed bytes are kept."""
 
 
 class Block(NamedTuple):
@@ -65,24 +67,27 @@ class SummaryTables:
         # Each point's block and its row in it. The last stands for a cell without a point.
         self._places = np.full((points + 1, 2), -1)
         self._contents = {} if contents is None else contents
-        self._shapes: list[dict[str, tuple[int, ...]]] = []
+        self._blocks: list[dict[str, Kept]] = []
 
     def add(self, blocks: Iterable[Block]) -> None:
         """Take in the summaries of more points."""
         for block in blocks:
             self.runs[block.numbers] = block.runs
-            self._places[block.numbers, 0] = number = len(self._shapes)
+            self._places[block.numbers, 0] = number = len(self._blocks)
             self._places[block.numbers, 1] = np.arange(len(block.numbers))
-            self._shapes.append({path: shape for path, (shape, _) in block.values.items()})
+            self._blocks.append({})
             for variable in self.variables:
-                shape, self._contents[f"{variable.path}/{number}"] = block.values[variable.path]
+                shape, content = block.values[variable.path]
+                key = f"{variable.path}/{number}"
+                self._contents[key] = content
+                self._blocks[number][variable.path] = shape, key
                 for dim, size in zip(variable.dims, shape[1:], strict=True):
                     self.sizes[dim] = max(self.sizes[dim], size)
 
     def table(self, variable: Variable, sizes: Mapping[str, int]) -> "CompressedTable":
         """Return a variable over (point, ...), cut or padded with NaN to these sizes."""
         shape = len(self.runs), *(sizes[dim] for dim in variable.dims)
-        blocks = [(f"{variable.path}/{n}", of[variable.path]) for n, of in enumerate(self._shapes)]
+        blocks = [block[variable.path] for block in self._blocks]
         return CompressedTable(shape, stored_dtype(variable), self._places, blocks, self._contents)
 
 
@@ -99,10 +104,9 @@ class CompressedTable:
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
         places: NDArray[np.intp],
-        blocks: list[tuple[str, tuple[int, ...]]],
+        blocks: list[Kept],
         contents: Mapping[str, bytes],
     ) -> None:
-        """Each of the ``blocks`` is its key in ``contents``, and its shape."""
         self.shape, self.dtype, self._places = shape, dtype, places
         self._blocks, self._contents = blocks, contents
 
@@ -111,7 +115,7 @@ class CompressedTable:
         blocks, rows = self._places[points].T
         values = np.full((len(points), *self.shape[1:]), np.nan, self.dtype)
         for number in set(blocks.tolist()) - {-1}:
-            key, shape = self._blocks[number]
+            shape, key = self._blocks[number]
             block = np.frombuffer(LZ4().decode(self._contents[key]), self.dtype).reshape(shape)
             common = tuple(map(slice, map(min, shape[1:], self.shape[1:])))
             wanted = blocks == number

@@ -259,7 +259,8 @@ def _with_constants(
 
 def _add(ledger: Ledger, request: Request) -> Ledger:
     """Add a request, and stop every earlier writer. Raise if another command came first."""
-    files, number, ledger = ledger.files, len(ledger.entries), ledger.with_request(request)
+    files, number = ledger.files, len(ledger.entries)
+    ledger = ledger.with_request(request).read_back()  # a request can never be taken back
     staging = f"{STAGING}{number}."
     if number == 0:
         files.create(METADATA, root_file({FORMAT_ATTRIBUTE: FORMAT}, {}), staging)

@@ -203,7 +203,7 @@ class Array:
         if values.shape == self.chunks and values.dtype.name == self.dtype:
             return values
         whole = self.blank(self.chunks)
-        whole[tuple(map(slice, values.shape))] = values
+        whole[(*map(slice, values.shape), ...)] = values  # or a single text would stay an array
         return whole
 
     def encode(self, values: NDArray[Any]) -> bytes:

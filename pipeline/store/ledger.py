@@ -154,6 +154,13 @@ class Ledger:
         previous = self.entries[-1].head if self.entries else ""
         return replace(self, entries=[*self.entries, replace(request, previous=previous)])
 
+    def read_back(self) -> "Ledger":
+        """Return the ledger as a reader would find it. Raise if a reader could not use it."""
+        last = _decode(self.entries[-1].content, "the new request")
+        ledger = replace(self, entries=[*self.entries[:-1], last])
+        _ = last.spans, layout_of(last), ledger.sizes, ledger.schema
+        return ledger
+
     @property
     def fence(self) -> Fence:
         """Return the means by which the newest request writes."""

@@ -60,6 +60,8 @@ class Request:
     @cached_property
     def spans(self) -> Spans:
         """Return the runs that it asks for."""
+        if not self.points:  # it begins a migration, and may still list its sweep's lengths
+            return spans_from([])
         columns = np.broadcast_arrays(self.points, 0, self.replicates, self.generations)
         return np.ascontiguousarray(np.array(columns, np.int64)[:, np.argsort(self.points)])
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import epochal
-from epochal.pipeline.block_ga.model import read_keywords
+from epochal.pipeline.block_ga.calls import sweep_of_keywords
 from epochal.pipeline.errors import InputError
 from epochal.sim.block_ga.simulator import RoyalRoad
 from epochal.sim.epochs.rule import Outcome
@@ -55,8 +55,8 @@ def draw(rng):
 
 def checked(point):
     """Return the model that these keywords describe, and their grid point."""
-    model, grid = read_keywords(point)
-    return model, model.point({name: value for name, (value,) in grid.items()})
+    sweep = sweep_of_keywords(point, ["fitness"])
+    return sweep.model, sweep.points[0]
 
 
 def work_in(point, seconds):

@@ -14,7 +14,7 @@ import numpy as np
 from accuracy import PREDICTIONS, checked, loss_records, measure_climb, simulate, step, work_in
 
 import epochal
-from epochal.pipeline.block_ga.predictions.grid import refined_options
+from epochal.pipeline.block_ga.predictions.algorithm import refined_options
 from epochal.theory import refined
 
 GROUPS = {"crossover": "Crossover", "family": "Family"}

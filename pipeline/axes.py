@@ -13,19 +13,31 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
-from .spelling import TypedFloat, format_value, match_keys, match_name, short_repr
+from .spelling import TypedFloat, TypedText, format_value, match_keys, match_name, short_repr
 
 Value = int | float | str
 
 MAX_POINTS = 100_000
 SAME_VALUE = 1.1e-11
 """The most by which a value and its point's differ, relatively: a derived one is rounded twice."""
+PERCENTAGE = r"(\d+(?:\.\d+)?) ?%"
 _RANGE_KEYS = ("from", "to", "count", "scale")
 
 
 def rounded(value: float) -> float:
     """Round a fraction to 12 digits, so that 0.3 and 0.1 * 3 are one value."""
     return (value if value % 1 == 0 else float(f"{value:.12g}")) + 0.0
+
+
+def without_noise(value: float) -> float:
+    """Return the short or whole number that a value computed from `rounded` ones stands for.
+
+    Without this, 30 times the rounded 1 / 30 would be 0.999999999999. Other values stay.
+    """
+    for short in (round(value), float(f"{value:.6g}")):
+        if abs(value - short) <= min(SAME_VALUE * abs(value), 0.05):
+            return float(short)
+    return value
 
 
 def _digits(value: float) -> int:
@@ -97,7 +109,9 @@ class Axis:
     booleans: bool = False
     """Whether false and true stand for 0 and 1."""
     hint: str = ""
-    """The likely fix for a value that is too large."""
+    """The likely fix for a value that is too large, or for a name that is not among the choices."""
+    if_missing: str = ""
+    """What to say if the grid lacks it, in place of asking for it."""
 
     def value(self, given: object) -> Any:
         """Check one value, and return it as the axis's own kind."""
@@ -107,11 +121,20 @@ class Axis:
             # Through its shortest decimal, float32 0.1 is 0.1.
             given = float(str(given)) if isinstance(given, np.floating) else given.item()
         if self.kind is str:
-            return match_name(given, self.choices, self.name)
+            try:
+                return match_name(given, self.choices, self.name)
+            except InputError as error:
+                raise InputError(f"{error} {self.hint}".rstrip()) from None
+        given = given.as_number() if isinstance(given, TypedText) else given
         problem = f"{self.name} is {short_repr(given)}, but the {self.long_name} must be"
+        if isinstance(given, str) and (share := re.fullmatch(PERCENTAGE, given.strip())):
+            if self.high > 1:
+                raise InputError(f"{problem} a number, and no percentage.")
+            given = float(Decimal(share[1]) / 100)
         if not isinstance(given, Real) or (isinstance(given, bool) and not self.booleans):
             quotes = ", without quotes, as in 500 or 0.01" if isinstance(given, str) else ""
-            raise InputError(f"{problem} one number{quotes}.")
+            is_formula = isinstance(given, str) and re.search(r"[*/(]", given)
+            raise InputError(f"{problem} one number{', and no formula' if is_formula else quotes}.")
         typed = given.text if isinstance(given, TypedFloat) else ""
         is_count = self.kind is int or self.units == "generations"
         if is_count and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", typed):
@@ -203,7 +226,8 @@ def read_grid(axes: Iterable[Axis], table: Mapping[str, Any]) -> dict[str, list[
         elif axis.default is not None:
             grid[name] = axis.values(axis.default)
         elif not (present or axis.optional or axis.instead_of):
-            raise InputError(f"the grid lacks {' or '.join(forms)} ({axis.long_name}).")
+            lack = f"the grid lacks {' or '.join(forms)} ({axis.long_name})."
+            raise InputError(axis.if_missing or lack)
     check_size(grid)
     return grid
 

@@ -11,14 +11,17 @@ from numpy.typing import NDArray
 
 from ..sim.batch import Arrays
 from .analysis.fold import Fold
+from .analysis.rounds import joined, measure, stored_round
 from .analysis.tables import stored_dtype
 from .compiling import working_seconds
+from .execution.executors import Threads
 from .model import Point
-from .planning.admission import prepare_request
+from .planning.admission import check_sweep, is_last_sweep, prepare_request
 from .planning.migration import as_spans
 from .planning.plan import Plan, read_shard
 from .planning.sizing import PROCESS_BYTES, Workload, check_view, run_bytes
 from .planning.trials import check_space, nearest, points_to_try, try_point
+from .question import Question, Round
 from .report.store_report import MAX_REPORTED_POINTS
 from .simulation.runs import RunGroup
 from .store.arrays import Array
@@ -205,6 +208,22 @@ def _totals(workload: Workload, measured: Any, lengths: Any, left: float) -> tup
     return float(seconds), float(stored + _ARRAY_BYTES * arrays)
 
 
+def _rounds(sweep: Sweep, question: Question, ledger: Ledger) -> tuple[Round, Round]:
+    """Return the runs that a question will likely end with, and the most, unless it is answered."""
+    is_last = bool(ledger.requests) and is_last_sweep(ledger, sweep)
+    reached = stored_round(ledger, sweep, is_last=is_last)
+    if reached:
+        so_far = sweep.round(reached)
+        if not Plan(prepare_request(ledger.files, so_far).ledger, so_far).remaining[0]:
+            threads = Threads()
+            more = question.plan(measure(ledger, sweep, question, threads, {}), threads.map).round
+            if not more:
+                return reached, []
+            reached = joined(reached, more)
+    likely, most = question.expected()
+    return joined(reached, likely), joined(reached, most)
+
+
 def forecast(
     source: SweepSource,
     store: Location,
@@ -219,9 +238,12 @@ def forecast(
     sweep, shard, files = load_sweep(source, check_points=False), read_shard(shard), files_at(store)
     cap, scale, all_runs = None, 1.0, sweep.runs
     if question := sweep.question():
-        likely, most = question.expected()
-        sweep, largest = sweep.round(likely), replace(sweep, asked=most)
-        cap = largest.runs, float(Workload.of(largest, with_trials=False).seconds @ largest.counts)
+        likely, most = _rounds(sweep, question, check_sweep(files, sweep))
+        if most:
+            largest = replace(sweep, asked=most)
+            each = Workload.of(largest, with_trials=False).seconds
+            cap = largest.runs, float(each @ largest.counts)
+        sweep = sweep.round(likely)
         all_runs = sweep.runs
     elif not Ledger.read(files).requests:
         sweep = _thinned(sweep)

@@ -11,9 +11,10 @@ import operator
 import re
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from simpleeval import SimpleEval
@@ -28,54 +29,71 @@ MAX_DEPTH = 100
 
 _ARITHMETIC = decimal.Context(prec=40, Emin=-9999, Emax=9999)
 _ROUNDING_ERROR = Decimal("1e-32")
+_ERROR_OF_PARAMETERS = Decimal("5e-11")
+"""The relative error of a few operations on fractions that were rounded to 12 digits."""
+_MOST_TYPED_DIGITS = 8
 
 
-def _add(a: Decimal, b: Decimal) -> Decimal:
+def _add(a: Decimal, b: Decimal, error: Decimal) -> Decimal:
     """Return the sum, or 0 where only a rounding error is left, as of 1 / 3 * 3 - 1."""
     total = Decimal(a) + b
-    return Decimal(0) if abs(total) < _ROUNDING_ERROR * abs(a) else total
+    return Decimal(0) if abs(total) < error * abs(a) else total
 
 
-def _subtract(a: Decimal, b: Decimal) -> Decimal:
-    return _add(a, -b)
+@cache
+def _operations(
+    error: Decimal, error_in_sums: Decimal
+) -> tuple[dict[type[ast.AST], Any], dict[str, Any]]:
+    """Return the operators and the functions. Those that jump allow for a relative ``error``."""
+
+    def floor(a: Decimal) -> Decimal:
+        nearest = Decimal(a).to_integral_value()
+        return nearest - (_add(a, -nearest, error) < 0)
+
+    def remainder(a: Decimal, b: Decimal) -> Decimal:
+        return _add(a, -b * floor(Decimal(a) / b), error)
+
+    def compare(relation: Callable[[Decimal, int], bool], a: Decimal, b: Decimal) -> bool:
+        return relation(_add(a, -b, error), 0)
+
+    operators: dict[type[ast.AST], Any] = {
+        ast.Add: lambda a, b: _add(a, b, error_in_sums),
+        ast.Sub: lambda a, b: _add(a, -b, error_in_sums),
+        ast.Mult: _ARITHMETIC.multiply,
+        ast.Div: _ARITHMETIC.divide,
+        ast.FloorDiv: lambda a, b: floor(Decimal(a) / b),
+        ast.Mod: remainder,
+        ast.Pow: lambda a, b: _ARITHMETIC.power(a, b) if b else Decimal(1),
+        ast.UAdd: _ARITHMETIC.plus,
+        ast.USub: _ARITHMETIC.minus,
+        ast.Not: operator.not_,
+        ast.Eq: partial(compare, operator.eq),
+        ast.NotEq: partial(compare, operator.ne),
+        ast.Lt: partial(compare, operator.lt),
+        ast.LtE: partial(compare, operator.le),
+        ast.Gt: partial(compare, operator.gt),
+        ast.GtE: partial(compare, operator.ge),
+    }
+    functions = {
+        "exp": _ARITHMETIC.exp,
+        "log": _ARITHMETIC.ln,
+        "log2": lambda a: _ARITHMETIC.ln(a) / _ARITHMETIC.ln(2),
+        "log10": _ARITHMETIC.log10,
+        "sqrt": _ARITHMETIC.sqrt,
+        "abs": abs,
+        "min": min,
+        "max": max,
+        "floor": floor,
+        "ceil": lambda a: -floor(-a),
+        "round": lambda a: Decimal(a).to_integral_value(),
+    }
+    return operators, functions
 
 
-def _floor_divide(a: Decimal, b: Decimal) -> Decimal:
-    quotient = Decimal(a) / b
-    nearest = quotient.to_integral_value()
-    return nearest - (_subtract(quotient, nearest) < 0)
-
-
-def _compare(relation: Callable[[Decimal, int], bool], a: Decimal, b: Decimal) -> bool:
-    return relation(_subtract(a, b), 0)
-
-
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: _add,
-    ast.Sub: _subtract,
-    ast.Mult: _ARITHMETIC.multiply,
-    ast.Div: _ARITHMETIC.divide,
-    ast.FloorDiv: _floor_divide,
-    ast.Mod: lambda a, b: _subtract(a, b * _floor_divide(a, b)),
-    ast.Pow: lambda a, b: _ARITHMETIC.power(a, b) if b else Decimal(1),
-    ast.UAdd: _ARITHMETIC.plus,
-    ast.USub: _ARITHMETIC.minus,
-    ast.Not: operator.not_,
-    ast.Eq: partial(_compare, operator.eq),
-    ast.NotEq: partial(_compare, operator.ne),
-    ast.Lt: partial(_compare, operator.lt),
-    ast.LtE: partial(_compare, operator.le),
-    ast.Gt: partial(_compare, operator.gt),
-    ast.GtE: partial(_compare, operator.ge),
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "exp": _ARITHMETIC.exp,
-    "log": _ARITHMETIC.ln,
-    "sqrt": _ARITHMETIC.sqrt,
-    "abs": abs,
-    "min": min,
-    "max": max,
-}
+_OPERATORS, _FUNCTIONS = _operations(_ROUNDING_ERROR, _ROUNDING_ERROR)
+_ALSO_NAMES = ("floor", "ceil", "round")
+"""The functions that are a parameter's name where they are not called."""
+_TIMES = ("t", "time", "gen", "generation", "generations")
 _STRUCTURES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.And, ast.Or)
 _GRAMMAR = (
     "A formula has numbers, names, + - * / // % **, comparisons, and, or, not, x if c else y, "
@@ -115,6 +133,7 @@ class Formula:
     def parse(cls, given: str, what: str) -> "Formula":
         """Read the formula that a user gave for the key ``what``, or raise `InputError`."""
         try:
+            _check_commas(given)
             tree = _syntax_tree(given)
             names = _names(tree, MAX_DEPTH)
             if len(text := ast.unparse(tree)) > MAX_LENGTH:
@@ -136,24 +155,58 @@ class Formula:
         if missing := [n for n in self.names if n != name and n not in fixed]:
             raise InputError(f"{self.what} is {self.text!r}, but {missing[0]} has no value.")
         numbers = {n: _decimal(fixed[n]) for n in self.names if n != name}
-        evaluator, results = SimpleEval(_OPERATORS, _FUNCTIONS, numbers), []
+        are_rounded = any(map(_is_rounded, numbers.values()))
+        error = _ERROR_OF_PARAMETERS if are_rounded else _ROUNDING_ERROR
+        # A table over a name keeps its sums, since the random streams follow from its values.
+        operations = _operations(error, _ROUNDING_ERROR if name else error)
+        evaluator, results = SimpleEval(*operations, numbers), []
         with decimal.localcontext(_ARITHMETIC):
             for number in each:
                 numbers[name] = Decimal(number)
                 try:
                     results.append(_float(evaluator.eval(self.text, self._tree)))
-                except ArithmeticError as error:
+                except ArithmeticError as problem:
                     where = point_text({n: number if n == name else fixed[n] for n in self.names})
                     raise InputError(
-                        f"{self.what} is {short_repr(self.text)}, which {_failure(error)}"
+                        f"{self.what} is {short_repr(self.text)}, which {_failure(problem)}"
                         + (f" at {where}." if where else ".")
                     ) from None
         return results
 
 
+def about_time(what: str, name: str) -> str:
+    """Return the message for a formula whose unknown name seems to mean the time, or else ""."""
+    if name.lower() not in _TIMES:
+        return ""
+    return (
+        f"{what} uses {name}, but a formula cannot follow the time: each name has one value for a "
+        "whole run. Conditions that change in phases need a model of your own, whose state counts "
+        "the generations. See epochal.CountModel."
+    )
+
+
+def _is_rounded(number: Decimal) -> bool:
+    """Return whether a parameter is a fraction with more digits than people type."""
+    return len(number.as_tuple().digits) > _MOST_TYPED_DIGITS and number != int(number)
+
+
+def _check_commas(text: str) -> None:
+    """Refuse a comma between digits where a point would make a formula too, as in min(0,5, x)."""
+    for found in re.finditer(r"(?<![\w.])\d+(,)(?=(\d+))", text[:MAX_LENGTH]):
+        is_formula, comma = False, found.start(1)
+        with suppress(InputError):
+            _names(_syntax_tree(f"{text[:comma]}.{text[comma + 1 :]}"), MAX_DEPTH)
+            is_formula = True
+        if is_formula:
+            raise InputError(
+                f"{found[0]}{found[2]} in it is two numbers. Write decimals with a point (0.01), "
+                "and thousands plainly (1000). If two are meant, put a space between them."
+            )
+
+
 def _steps(node: ast.expr) -> int:
     match node:
-        case ast.BinOp(op=ast.Pow()) | ast.Call(ast.Name("exp" | "log")):
+        case ast.BinOp(op=ast.Pow()) | ast.Call(ast.Name("exp" | "log" | "log2" | "log10")):
             return 25
     return 1
 
@@ -200,7 +253,7 @@ def _names(node: ast.AST, depth: int) -> list[str]:
         raise InputError(f"its operations are nested more than {MAX_DEPTH} deep.")
     parts = list(ast.iter_child_nodes(node))
     match node:
-        case ast.Name(name) if name in _FUNCTIONS:
+        case ast.Name(name) if name in _FUNCTIONS and name not in _ALSO_NAMES:
             raise InputError(f"{name} is a function: write {name}(...).")
         case ast.Name(name) if not name.startswith("_"):
             return [name]

@@ -118,8 +118,8 @@ class Summary(ABC):
     def add(self, runs: Runs) -> None:
         """Take in at least one more run.
 
-        In a grown store, runs differ in length: traces are NaN after a run's last generation,
-        and their number of samples can differ from one call to the next.
+        Traces are NaN after a run's last generation, and their number of samples can differ from
+        one call to the next.
         """
 
     @abstractmethod
@@ -204,6 +204,13 @@ class Model(BaseModel, ABC):
     def read_grid(self, table: Mapping[str, Any]) -> dict[str, list[Any]]:
         """Return the values of each dimension of the grid, from a sweep's ``[grid]`` table."""
         return read_grid(self.grid_axes(), table)
+
+    def why_unused(self, name: str, given: Mapping[str, list[Any]]) -> str:
+        """Return why no point can use an option, with these keys and their values, or else ""."""
+        return ""
+
+    def check_points(self, points: list[Point]) -> None:
+        """Refuse points that are valid one by one, but would mislead side by side."""
 
     @property
     def is_built_in(self) -> bool:

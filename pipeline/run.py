@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .analysis.rounds import measure, stored_round
+from .analysis.rounds import joined, measure, stored_round
 from .errors import DamageError, InputError
 from .execution.executors import (
     Executor,
@@ -171,8 +171,7 @@ class _Command:
             standing = self.changes.standing = question.plan(measured, self.workers.map)
             if not standing.round:
                 return plan
-            pairs = (*stored_round(ledger, sweep, is_last=True), *standing.round)
-            asked = list({tuple(values.values()): (values, n) for values, n in pairs}.values())
+            asked = joined(stored_round(ledger, sweep, is_last=True), standing.round)
             self.label = f"{standing.sentence()}; "
 
     def _migrate(self, sweep: Sweep, ledger: Ledger) -> None:

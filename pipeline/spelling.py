@@ -14,6 +14,17 @@ class TypedFloat(float):
     text = ""
 
 
+class TypedText(str):
+    """A word from the command line, which is a name or a number as its parameter requires."""
+
+    def as_number(self) -> int | float | str:
+        """Return the number or the truth value that it spells, or else plain text."""
+        try:
+            return read_number(self)
+        except ValueError:
+            return {"true": True, "false": False}.get(self.lower(), str(self))
+
+
 def read_number(text: str) -> int | float:
     """Read a number from text, keeping every digit of a whole one. Raise ValueError on others."""
     number = TypedFloat(text)

@@ -15,6 +15,7 @@ from ..model import Constants, Model, Point, Runs, Summary, Variable
 from ..planning.migration import current_constants
 from ..simulation.runs import RunGroup
 from ..store.layout import GENERATIONS, LAST_GENERATION, Schema
+from ..store.tiles import NOT_RUN
 from .rows import Row
 
 _BATCH_VALUES = 2**22
@@ -99,6 +100,19 @@ def read_by(summary: Summary, model: Model) -> list[Variable]:
     return [GENERATIONS, LAST_GENERATION, *read]
 
 
+def longest_only(lengths: NDArray[Any], longest: NDArray[Any] | None = None) -> NDArray[Any]:
+    """Return lengths over (point, run), in which runs shorter than their point's longest are -1.
+
+    Summaries count only the others, since runs of two lengths have no success rate in common.
+    """
+    longest = _longest(lengths) if longest is None else longest
+    return np.where(lengths >= longest, lengths, NOT_RUN)
+
+
+def _longest(lengths: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.fmax.reduce(lengths, axis=1, initial=0, keepdims=True))
+
+
 class Folds:
     """The summaries of any points, in as few `Fold` as their kinds and finished runs allow."""
 
@@ -107,10 +121,11 @@ class Folds:
         model: Model,
         points: list[Point],
         record_every: int,
-        finished: NDArray[np.bool_],
+        lengths: NDArray[Any],
         summary: Callable[[Point], Summary] | None = None,
     ) -> None:
-        """``finished`` is over (point, run). The summaries are by default the model's own."""
+        """``lengths`` is over (point, run). The summaries are by default the model's own."""
+        self._longest, finished = _longest(lengths), longest_only(lengths) >= 0
         each = [summary(p) if summary else model.summary(p, record_every) for p in points]
         self.variables, self.sizes = read_by(each[0], model), model.largest_sizes(points)
         alike: dict[Hashable, list[int]] = {}
@@ -127,6 +142,8 @@ class Folds:
 
     def add(self, values: Mapping[Variable, Any]) -> None:
         """Take more runs of all points, as `Fold.add` does."""
+        lengths = values[GENERATIONS][: len(self._longest)]  # a tile can have room for more points
+        values = {**values, GENERATIONS: longest_only(lengths, self._longest)}
         for places, fold in self._folds:
             rows = places if len(places) > 1 else slice(places[0], places[0] + 1)  # without a copy
             fold.add({variable: stored[rows] for variable, stored in values.items()})
@@ -143,12 +160,12 @@ def summarise_row(
     row: Row, summary: Callable[[Point], Summary] | None = None
 ) -> Iterator[Summaries]:
     """Yield the summaries of a row's points, by default the model's own."""
-    if row.outdated:
-        yield from _replayed(row, row.outdated, summary)
-        return
     model, count = row.model, len(row.points)
     lengths = np.hstack([np.zeros((count, 0), int), *(tile.finished[:count] for tile in row.tiles)])
-    folds = Folds(model, row.points, row.record_every, lengths >= 0, summary)
+    if row.outdated:
+        yield from _replayed(row, row.outdated, _longest(lengths), summary)
+        return
+    folds = Folds(model, row.points, row.record_every, lengths, summary)
     picks = {dim: np.arange(size) for dim, size in folds.sizes.items()}
     for tile in map(replace, row.tiles):  # copies, so that what each has read is freed
         check_cancelled()
@@ -160,14 +177,14 @@ def summarise_row(
 
 
 def _replayed(
-    row: Row, schema: Schema, summary: Callable[[Point], Summary] | None
+    row: Row, schema: Schema, longest: NDArray[Any], summary: Callable[[Point], Summary] | None
 ) -> Iterator[Summaries]:
     for place, (point, stored) in enumerate(zip(row.points, row.constants, strict=True)):
         fold = Fold(row.model, [point], row.record_every, [summary(point)] if summary else None)
         constants = current_constants(row.model, schema, point, stored)
         for tile in row.tiles:
             check_cancelled()
-            lengths = tile.finished[place]
+            lengths = longest_only(tile.finished[place], longest[place])
             replicates = tile.index[1] * len(lengths) + np.arange(len(lengths))
             fold.replay(constants, tile.layout.seed, replicates, lengths)
         yield fold.result([row.first_point + place])

@@ -67,7 +67,8 @@ class PointTable:
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._arrays:
             if name not in self.dataset.variables:
-                raise InputError(f"the selection has no {name}. Select from tree[{self.group!r}].")
+                fix = self.dataset.attrs.get("outdated", f"Select from tree[{self.group!r}].")
+                raise InputError(f"the selection has no {name}. {fix}")
             variable = self.dataset.variables[name]
             rest = {dim: size for dim, size in variable.sizes.items() if dim not in self.sizes}
             if self._is_sparse:

@@ -4,21 +4,12 @@ from functools import partial
 from itertools import chain
 
 from ..execution.base import Executor
-from ..model import Point
 from ..question import Measured, Question, Round, Values
 from ..store.ledger import Ledger
 from ..store.status import Status
 from ..sweeps.sweep import Sweep
 from .fold import Summaries, summarise_row
 from .rows import Row
-
-
-def _values(ledger: Ledger, sweep: Sweep, point: Point) -> Values | None:
-    """Return a stored point's values on the sweep's axes, unless it differs on another."""
-    implied = partial(sweep.model.implied, point=point)
-    if any(point[name] != implied(name) for name in ledger.schema.axes if name not in sweep.grid):
-        return None
-    return {name: point[name] if name in point else implied(name) for name in sweep.grid}
 
 
 def stored_round(ledger: Ledger, sweep: Sweep, *, is_last: bool) -> Round:
@@ -28,16 +19,10 @@ def stored_round(ledger: Ledger, sweep: Sweep, *, is_last: bool) -> Round:
     """
     if not ledger.requests:
         return []
-    status, allowed = Status.of(ledger), {name: set(v) for name, v in sweep.grid.items()}
+    status = Status.of(ledger)
     counts = (status.asked_by_point if is_last else status.stored_by_point).tolist()
-    found = (
-        (_values(ledger, sweep, p), n) for p, n in zip(ledger.points, counts, strict=True) if n
-    )
-    return [
-        (values, min(count, sweep.replicates))
-        for values, count in found
-        if values and all(value in allowed[name] for name, value in values.items())
-    ]
+    own = sweep.among(ledger.points, ledger.schema.axes).items()
+    return [(values, min(counts[n], sweep.replicates)) for n, values in own if counts[n]]
 
 
 def measure(
@@ -55,9 +40,18 @@ def measure(
         number: Measured(values, found.runs, {path: v[place] for path, v in found.values.items()})
         for found in chain.from_iterable(known[row.fingerprint] for row in rows)
         for place, number in enumerate(found.numbers.tolist())
-        if found.runs and (values := _values(ledger, sweep, ledger.points[number]))
+        if found.runs and (values := sweep.values_of(ledger.points[number], ledger.schema.axes))
     }
     return [measured[number] for number in sorted(measured)]
+
+
+def joined(*rounds: Round) -> Round:
+    """Return the points of all these rounds, each with the most replicates that any gives it."""
+    most: dict[tuple[object, ...], tuple[Values, int]] = {}
+    for values, count in chain(*rounds):
+        key = tuple(values.values())
+        most[key] = values, max(count, most.get(key, (values, 0))[1])
+    return list(most.values())
 
 
 def _summaries(question: Question, row: Row) -> dict[str, list[Summaries]]:

@@ -22,7 +22,7 @@ from ..store.grid import Grid
 from ..store.layout import GENERATIONS, LAST_GENERATION, Schema
 from ..store.ledger import Ledger
 from ..sweeps.sweep import parse_model
-from .fold import Fold, Folds, read_by
+from .fold import Fold, Folds, longest_only, read_by
 from .point_table import spread
 from .summarise import Groups, assemble, summarise
 from .tables import Block, SummaryTables, in_blocks
@@ -90,7 +90,8 @@ def _summarise_selection(tree: Any, settings: dict[str, Any]) -> Groups:
             "analyse takes a store, or a selection of the whole tree of epochal.open. "
             "For traces from epochal.simulate, store the same sweep with epochal.run."
         )
-    table = json.loads(tree.attrs["sweep"])
+    # Only the last sweep has the question, and only the enclosing one has every landscape.
+    table = json.loads(tree.attrs["recipe"])[-1] | json.loads(tree.attrs["sweep"])
     schema, model = Schema.from_json(json.loads(tree.attrs["schema"])), _model_with(table, settings)
     _announce_replay(schema, model)
     lengths = tree["runs"].to_dataset()[GENERATIONS.name].compute(scheduler="sync")
@@ -186,9 +187,10 @@ class _Selection:
                 (values,) = by_point(array)
                 stored[v.name] = values[~np.isnan(values)].astype(v.dtype).tolist()
             constants = current_constants(model, self._schema, points[0], stored)
-            fold.replay(constants, self._seed, lengths["replicate"].values, by_point(lengths)[0])
+            counted = longest_only(by_point(lengths))[0]
+            fold.replay(constants, self._seed, lengths["replicate"].values, counted)
             return list(in_blocks(model, [fold.result(numbers)]))
-        folds = Folds(model, points, every, by_point(lengths) >= 0)
+        folds = Folds(model, points, every, by_point(lengths))
         arrays, samples = {}, 0
         if any(variable.is_trace for variable in folds.variables):
             samples = int(np.nanmax(by_point(self._select(LAST_GENERATION, part)))) // every + 1

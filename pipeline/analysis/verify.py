@@ -35,7 +35,8 @@ def verify(store: Location, *, threads: int | None = None) -> list[str]:
     if listing.nodes or any(current in requests for requests in ledger.done.values()):
         metadata = ZarrMetadata(ledger)
         found += metadata.damaged() + summaries.damaged(ledger, listing)
-        found += ledger.files.differing({METADATA: listing.root(metadata)})
+        if not metadata.is_root(ledger.files.read(METADATA), listing.root(metadata)):
+            found.append(METADATA)
     if found and (ledger.has_changed() or summaries.listed(ledger) != listing):
         return [
             key for key in verify(store, threads=threads) if key in found

@@ -5,14 +5,25 @@ from typing import Any
 
 from ...sim.block_ga.landscapes import LANDSCAPES, ROYAL_ROAD
 from ...sim.block_ga.setting import DEFAULT_PRESSURE, MAX_CLASSES, MAX_TOP, OPERATORS, SELECTIONS
-from ..axes import Axis, Value, rounded
+from ..axes import Axis, Value, rounded, without_noise
 from ..errors import InputError
 
 MAX_BLOCKS = 1000
 MAX_BITS = 100_000
+HOW_TO_REGISTER = (
+    "For a landscape of your own, call epochal.register_landscape first, or give the file that "
+    "does with --import FILE."
+)
 
 OPTIONS = (
-    Axis("landscape", "landscape", str, choices=tuple(LANDSCAPES), optional=True),
+    Axis(
+        "landscape",
+        "landscape",
+        str,
+        choices=tuple(LANDSCAPES),
+        optional=True,
+        hint=HOW_TO_REGISTER,
+    ),
     Axis("selection", "selection rule", str, choices=SELECTIONS, optional=True),
     Axis("pressure", "selection pressure", float, 1, 1e18, optional=True),
     Axis("parents", "number of strings that breed", int, 1, 10**18, optional=True),
@@ -41,6 +52,15 @@ AXES = (
     Axis("M", "population size", int, 1, 10**18),
     Axis("crossover", "chance that a pair is crossed", float, 0, 1, default=0, booleans=True),
     Axis("start_epoch", "class of the founding string", int, 0, MAX_CLASSES - 1, optional=True),
+    Axis(
+        "start_score",
+        "score of the founding string",
+        int,
+        0,
+        MAX_TOP,
+        optional=True,
+        instead_of="start_epoch",
+    ),
     *OPTIONS,
 )
 
@@ -88,4 +108,4 @@ def complete(values: Mapping[str, Any]) -> dict[str, Any]:
     q = values["q"] if "q" in values else rounded(values["qL"] / L)
     if q > 1:
         raise InputError(f"qL is {values['qL']:g}, but a genome has only L = {L} bits to flip.")
-    return {"N": N, "L": L, "q": q, "qL": rounded(q * L), **values}
+    return {"N": N, "L": L, "q": q, "qL": rounded(without_noise(q * L)), **values}

@@ -46,7 +46,9 @@ def algorithm(points: list[Point], fitness: Fitness | None, simulator: str) -> s
     else:
         value = ""
     start = "random strings"
-    if "start_epoch" in points[0]:
+    if "start_score" in points[0]:
+        start = "copies of one string of the score start_score"
+    elif "start_epoch" in points[0]:
         start = "copies of one string of the fitness class start_epoch"
     flips = "each bit flipped with the chance q"
     if "q_back" in points[0]:
@@ -83,7 +85,7 @@ def _selections(points: list[Point]) -> Iterator[str]:
 
 
 def _crossover(points: list[Point]) -> str:
-    if not (crossing := [point for point in points if point["crossover"]]):
+    if not (crossing := [point for point in points if point["crossover"] and point["M"] > 1]):
         return "There was no crossover."
     return (
         f"They were paired, and each pair underwent {_either(crossing, 'operator')} crossover "

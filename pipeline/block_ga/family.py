@@ -9,22 +9,19 @@ from itertools import product
 from typing import Any
 
 from ...sim.block_ga.errors import SettingError
+from ...sim.block_ga.general.founders import founder_score, scores_of_class
 from ...sim.block_ga.landscapes import LANDSCAPES, ROYAL_ROAD, Landscape
 from ...sim.block_ga.setting import DEFAULT_PRESSURE, OPERATORS, SELECTIONS, Setting
 from ..axes import Axis, read_grid
 from ..errors import InputError
+from ..formula import about_time
 from ..model import Point
-from ..spelling import match_keys
-from .axes import AXES, OPTIONS, TOP, complete, default_of
-from .fitness import PARAMETERS, Fitness, check_work, fitness_table, names_in, read_fitness
+from ..spelling import point_text
+from .axes import AXES, HOW_TO_REGISTER, OPTIONS, TOP, complete, default_of
+from .fitness import PARAMETERS, Fitness, check_work, fitness_table, names_in
 from .landscapes import UserLandscape, registered_landscapes, runnable
 
 Grid = dict[str, list[Any]]
-
-_HOW_TO_REGISTER = (
-    "For a landscape of your own, call epochal.register_landscape first, or give the file that "
-    "does with --import FILE."
-)
 
 
 @contextmanager
@@ -57,19 +54,22 @@ class Family:
         choices = (*LANDSCAPES, *self.registered)
         return (
             *(replace(a, choices=choices) if a.name == "landscape" else a for a in AXES),
-            *(Axis(name, "parameter of fitness", float, -1e300, 1e300) for name in self.free_names),
+            *(
+                Axis(
+                    name,
+                    "parameter of fitness",
+                    float,
+                    -1e300,
+                    1e300,
+                    if_missing=about_time("fitness", name),
+                )
+                for name in self.free_names
+            ),
         )
 
     def read_grid(self, table: Mapping[str, Any]) -> Grid:
         """Return the values of each dimension. An option at its default is no dimension."""
-        axes = {axis.name: axis for axis in self.axes}
-        given = match_keys(table, axes, "grid key")
-        try:
-            axes["landscape"].values(given.get("landscape", ROYAL_ROAD.name))
-        except InputError as error:
-            raise InputError(f"{error} {_HOW_TO_REGISTER}") from None
-        grid = read_grid(axes.values(), given)
-        _check_options_are_used(grid, given)
+        grid = read_grid(self.axes, table)
         if self.fitness is not None:
             scores = (self._top(point) + 1 for point in _points(grid, "N", "L", "K", "landscape"))
             used = {*names_in(self.fitness)} - {"N", "L", "K"}
@@ -80,7 +80,24 @@ class Family:
     def point(self, values: Mapping[str, Any]) -> Point:
         """Return one combination of the axes' values, with the parameters derived from them."""
         point = complete(values)
-        return point | {TOP.name: self._top(point)} if "landscape" in point else point
+        if "landscape" in point:
+            point[TOP.name] = self._top(point)
+        if "start_score" in point:
+            point["start_epoch"] = self.setting(point).start_epoch
+        return point
+
+    def check_starts(self, points: list[Point]) -> None:
+        """Refuse a ``start_epoch`` that stands for several scores on one landscape."""
+        first: dict[tuple[Any, ...], tuple[int, Point]] = {}
+        for point in points if self.fitness is not None else ():
+            if "start_epoch" not in point or "start_score" in point:
+                continue
+            setting = self.setting(point)
+            alike = setting.start_epoch, setting.N, setting.K, setting.landscape.name
+            for score in scores_of_class(setting)[:2].tolist():
+                earlier, where = first.setdefault(alike, (score, point))
+                if earlier != score:
+                    raise _several_scores(earlier, where, score, point)
 
     def setting(self, point: Point, table: Sequence[float] | None = None) -> Setting:
         """Return the GA of a point, with the fitness of each score from ``table`` if it is given.
@@ -99,7 +116,13 @@ class Family:
             if table is None and self.fitness is not None:
                 top = options["landscape"].top(point["N"], point["K"])
                 table = fitness_table(self.fitness, point, top)
-            return Setting(**options, fitness=None if table is None else tuple(table))
+            setting = Setting(**options, fitness=None if table is None else tuple(table))
+            if (score := point.get("start_score")) is None:
+                return setting
+            # Where the class alone leads to this score, both spellings give the same runs.
+            setting = setting.starting_from(score)
+            by_class = replace(setting, start_score=None)
+            return by_class if founder_score(by_class) == score else setting
 
     def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
         """Return what identifies each of the user's landscapes in a grid, by its name."""
@@ -108,7 +131,7 @@ class Family:
 
     def own_landscape(self, name: str) -> UserLandscape:
         """Return a user's landscape, or raise `InputError` if this process cannot run it."""
-        found = self.registered.get(name, f"landscape {name} is not known. {_HOW_TO_REGISTER}")
+        found = self.registered.get(name, f"landscape {name} is not known. {HOW_TO_REGISTER}")
         if isinstance(found, str):
             raise InputError(found)
         return found
@@ -141,15 +164,16 @@ class Family:
             return (LANDSCAPES.get(name) or self.own_landscape(name)).top(point["N"], point["K"])
 
 
-def split_keywords(
-    keywords: Mapping[str, Any], settings: Sequence[str]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the keywords of a call that are among the settings, and those that are axes."""
-    fitness = next((value for key, value in keywords.items() if key.lower() == "fitness"), None)
-    axes = [axis.name for axis in Family(read_fitness(fitness), {}).axes]
-    given = match_keys(keywords, [*axes, *settings], "keyword")
-    grid = {name: given.pop(name) for name in axes if name in given}
-    return given, {name: value for name, value in grid.items() if value is not None}
+def _several_scores(one: int, first: Point, other: int, second: Point) -> InputError:
+    def at(point: Point) -> str:
+        differing = {name: v for name, v in point.items() if first.get(name) != second.get(name)}
+        return f" at {point_text(differing)}" if differing else ""
+
+    return InputError(
+        f"start_epoch is {first['start_epoch']}, but that class of fitness means the score "
+        f"{one}{at(first)} and the score {other}{at(second)}. Give the score itself, as in "
+        f"start_score = {one}."
+    )
 
 
 def _not_loaded(*arguments: object) -> int:
@@ -172,28 +196,40 @@ def _is_default(name: str, grid: Grid) -> bool:
     return all(default_of(name, point) == point[name] for point in points)
 
 
-def _rules_with_pressure(grid: Grid) -> set[str]:
+def _rules_with_pressure(grid: Mapping[str, list[Any]]) -> set[str]:
     rules = DEFAULT_PRESSURE.keys() & grid.get("selection", ())
     return rules - {"truncation"} if "parents" in grid else rules
 
 
-def _check_options_are_used(grid: Grid, given: Mapping[str, Any]) -> None:
-    """Refuse an option that would change nothing anywhere in the grid."""
-    rules = grid.get("selection", SELECTIONS[:1])
-    if "parents" in grid and "truncation" not in rules:
-        raise InputError(
+def why_unused(name: str, given: Mapping[str, list[Any]]) -> str:
+    """Return why an option would change nothing at any point of a grid, or else ""."""
+    rules = given.get("selection", SELECTIONS[:1])
+    if name == "parents" and "truncation" not in rules:
+        return (
             f"parents is given, but {' and '.join(rules)} selection cannot use it. "
             'Leave it out, or set selection = "truncation".'
         )
-    if "pressure" in grid and not _rules_with_pressure(grid):
+    if name == "pressure" and not _rules_with_pressure(given):
         if "truncation" in rules:
-            raise InputError("both pressure and parents are given. Truncation takes one: keep it.")
-        raise InputError(
+            return "both pressure and parents are given. Truncation takes one: keep it."
+        return (
             "pressure is given, but proportional selection cannot use it. Leave it out, or set "
             f"selection to one of {', '.join(DEFAULT_PRESSURE)}."
         )
-    if set(grid.get("operator", ())) - {OPERATORS[0]} and "crossover" not in given:
-        raise InputError(
+    if name == "operator" and given[name] != [OPERATORS[0]] and "crossover" not in given:
+        return (
             "operator is given, but no pair is crossed. Set crossover to the chance that one is, "
             "as in crossover = 1."
+        )
+    return ""
+
+
+def check_crossover(setting: Setting) -> None:
+    """Refuse crossover where an elite leaves one child, whose parent has no mate."""
+    if setting.crossover and setting.elite and setting.children == 1:
+        raise InputError(
+            f"crossover is {setting.crossover:g}, but M = {setting.M:,} and elite = "
+            f"{setting.elite:,} leave one child in a generation, and only pairs are crossed. For "
+            f"a (μ + 2) GA with crossover, set M = {setting.M + 1:,}. For a (μ + 1) EA, set "
+            "crossover = 0."
         )

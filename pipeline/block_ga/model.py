@@ -18,12 +18,13 @@ from ..epochs import recorded
 from ..epochs.description import stopping
 from ..epochs.model import EpochModel
 from ..errors import InputError
+from ..formula import about_time
 from ..model import Constants, Description, Dimension, Observer, Point, Variable
 from ..spelling import match_name
 from ..sweeps.names import is_taken
 from . import axes
 from .description import algorithm
-from .family import Family, Grid, as_input_error, split_keywords
+from .family import Family, as_input_error, check_crossover, why_unused
 from .fitness import Fitness, names_in, read_fitness
 from .population import PopulationObserver
 from .simulators import SIMULATORS, check_simulator, faster_on_counts
@@ -55,9 +56,10 @@ class RoyalRoadModel(EpochModel):
         self._family = Family(self.fitness)
         if taken := [name for name in self._family.free_names if is_taken(name, self)]:
             raise InputError(
-                f"fitness uses the name {taken[0]}, which already means something else in sweeps "
-                "or their results. A formula can use n, N, K, L, M, q, qL and crossover; give any "
-                "other parameter a new name, such as s."
+                about_time("fitness", taken[0])
+                or f"fitness uses the name {taken[0]}, which already means something else in "
+                "sweeps or their results. A formula can use n, N, K, L, M, q, qL and crossover; "
+                "give any other parameter a new name, such as s."
             )
 
     @field_validator("fitness", mode="before")
@@ -69,6 +71,11 @@ class RoyalRoadModel(EpochModel):
     @classmethod
     def _known_simulator(cls, given: object) -> str:
         return match_name(given, SIMULATORS, "simulator")
+
+    @property
+    def family(self) -> Family:
+        """Return the GAs that have this model's fitness."""
+        return self._family
 
     @property
     def fitness_counts(self) -> str:
@@ -92,6 +99,15 @@ class RoyalRoadModel(EpochModel):
     def read_grid(self, table: Mapping[str, Any]) -> dict[str, list[Any]]:
         """Return the grid, with a formula's free names and without options at their defaults."""
         return self._family.read_grid(table)
+
+    def why_unused(self, name: str, given: Mapping[str, list[Any]]) -> str:
+        """Return why no point can use an option, with these keys and their values, or else ""."""
+        return why_unused(name, given)
+
+    def check_points(self, points: list[Point]) -> None:
+        """Refuse a start that means several scores, unless the question is of the epoch alone."""
+        if self.until is None or self.until.quantity != "critical_q":
+            self._family.check_starts(points)
 
     def on_grid(self, grid: Mapping[str, list[Any]]) -> Self:
         """Return the model with the score's unit, since not every landscape counts blocks."""
@@ -129,6 +145,10 @@ class RoyalRoadModel(EpochModel):
         """Return whether there is an elite."""
         return bool(point.get("elite"))
 
+    def never_changes(self, point: Point) -> bool:
+        """Return whether runs start from copies of one string, and no bit can mutate."""
+        return "start_epoch" in point and not (point["q"] or point.get("q_back"))
+
     def evaluations_per_generation(self, point: Point) -> int:
         """Return the number of children, since the elite is not evaluated again."""
         return self._family.setting(point).children
@@ -136,8 +156,9 @@ class RoyalRoadModel(EpochModel):
     def point(self, values: Mapping[str, Any]) -> Point:
         """Check that the simulator can run a combination of values, and complete it."""
         point = self._family.point(values)
-        differences = partial(self._family.differences, point)
-        check_simulator(self.simulator, self.setting(point), differences)
+        setting = self.setting(point)
+        check_simulator(self.simulator, setting, partial(self._family.differences, point))
+        check_crossover(setting)
         return point
 
     def constant_variables(self) -> tuple[Variable, ...]:
@@ -248,10 +269,3 @@ class RoyalRoadModel(EpochModel):
         """Yield advice to use counts of genotypes, where they would be much faster than bits."""
         if self.simulator == "bits":
             yield from faster_on_counts(points, self._family.setting, generations)
-
-
-def read_keywords(keywords: Mapping[str, Any]) -> tuple[RoyalRoadModel, Grid]:
-    """Return the model with the fitness that the keywords give, and the grid of all the others."""
-    settings, table = split_keywords(keywords, ("fitness",))
-    model = RoyalRoadModel(fitness=read_fitness(settings.get("fitness")))
-    return model, model.read_grid(table)

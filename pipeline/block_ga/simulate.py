@@ -9,13 +9,12 @@ import xarray as xr
 
 from ..execution.executors import thread_count
 from ..simulation.in_memory import traces_of
-from ..sweeps.design import names_in_formulas
 from ..sweeps.sweep import parse_sweep
-from .family import split_keywords
+from .calls import sweep_table
 from .keywords import Fitness, Names, Numbers, given_keywords
 from .model import RoyalRoadModel
 
-_OF_THE_SWEEP = "generations", "evaluations", "case", "replicates", "seed"
+_OF_THE_SWEEP = "generations", "evaluations", "case", "replicates", "seed", "record_every"
 
 
 def simulate(
@@ -25,14 +24,15 @@ def simulate(
     q: Numbers = None,
     M: Numbers = None,
     crossover: Numbers = None,
-    generations: int | None = None,
-    evaluations: int | None = None,
+    generations: int | str | None = None,
+    evaluations: int | str | None = None,
     case: Sequence[Mapping[str, Any]] | None = None,
     replicates: int = 1,
     seed: int = 0,
     L: Numbers = None,
     qL: Numbers = None,
     start_epoch: Numbers = None,
+    start_score: Numbers = None,
     fitness: Fitness = None,
     landscape: Names = None,
     selection: Names = None,
@@ -57,7 +57,7 @@ def simulate(
     N, K, q, M, crossover
         Each a value or a list: N blocks of K bits, mutation q per bit, M strings, and the chance
         that a pair is crossed (0 by default).
-    L, qL, start_epoch, stop, record_every, class_shares, simulator, quorum
+    L, qL, start_epoch, start_score, stop, record_every, class_shares, simulator, quorum
         As in a sweep file. ``L`` can stand in for N, and ``qL`` for q.
     fitness, landscape, selection, pressure, parents, elite, operator, q_back
         The options that make another GA than the Royal Road GA.
@@ -84,16 +84,6 @@ def simulate(
     >>> traces.mean_fitness.sel(M=500).squeeze().shape
     (3, 101)
     """
-    parameters = given_keywords(locals(), but=(*_OF_THE_SWEEP, "threads", "workers"))
-    keys = ["record_every", *RoyalRoadModel.model_fields]
-    listed = case if isinstance(case, Sequence) else ()
-    free = {
-        n: parameters.pop(n)
-        for n in names_in_formulas([parameters, *listed]) & {*parameters} - {*keys}
-    }
-    settings, grid = split_keywords(parameters, keys)
-    grid |= free
-    given = {"generations": generations, "evaluations": evaluations, "case": case}
-    settings |= {name: value for name, value in given.items() if value is not None}
-    sweep = parse_sweep({"replicates": replicates, "seed": seed, **settings, "grid": grid})
+    keywords = given_keywords(locals(), but=("threads", "workers"))
+    sweep = parse_sweep(sweep_table(keywords, [*_OF_THE_SWEEP, *RoyalRoadModel.model_fields]))
     return traces_of(sweep, thread_count(threads=threads, workers=workers))

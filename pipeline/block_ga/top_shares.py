@@ -32,7 +32,7 @@ def top_shares(setting: Setting, *, on_counts: bool = False) -> NDArray[np.float
         if not (held := _paper_shares(setting.N, setting.K, setting.q)):
             held[:] = epoch_centres(setting.N, setting.K, (setting.q,)).top_fraction
         return held[0]
-    return _piloted(replace(setting, start_epoch=None), on_counts)
+    return _piloted(replace(setting, start_epoch=None, start_score=None), on_counts)
 
 
 def find_paper_shares(settings: Iterable[Setting]) -> None:
@@ -68,6 +68,8 @@ def _pilot_runs(
         M = min(M, setting.largest_M)
     elif M > _LARGEST_SCALED_COUNTS:
         M = setting.M
+    if setting.selection == "truncation":  # so that pressure and parents scale alike
+        setting = replace(setting, pressure=None, parents=int(setting.strength))
     elite, parents = (-(-(part or 0) * M // setting.M) for part in (setting.elite, setting.parents))
     smaller = replace(
         setting, M=M, elite=min(elite, M - 1), parents=parents or None, start_epoch=start

@@ -15,6 +15,7 @@ from ..analysis.statistics.intervals import Estimate
 from ..coordinates import selectable
 from ..errors import InputError
 from ..spelling import match_name, short_repr
+from ..store.view import announce_outdated
 
 Selection = xr.DataTree | xr.Dataset
 
@@ -159,6 +160,7 @@ def _estimates(selection: Selection, quantity: str, side: str) -> tuple[str, xr.
             raise InputError(f"{name} is in several groups. Write {quantity} or {others[0]}.")
     group, _, name = quantity.partition("/")
     data: Any = selected_group(selection, group) if group else selection  # type: ignore[arg-type]
+    announce_outdated(data.attrs)
     value, flag = data[name], bound_flag(name)
     if flag in data.data_vars:
         value = value.where(data[flag] != 1)

@@ -25,7 +25,7 @@ QUANTITIES = {
 }
 """The words for each quantity that `[until]` can ask for."""
 _STOPS = {
-    "optimum": "the optimum appeared",
+    "optimum": "it entered the last epoch",
     "loss": "an epoch was lost",
     "innovation": "a higher epoch began",
 }

@@ -97,6 +97,10 @@ class EpochModel(Model):
         """Return whether the best individual always survives, so that no epoch can be lost."""
         return False
 
+    def never_changes(self, point: Point) -> bool:
+        """Return whether every generation is certain to be like the first."""
+        return False
+
     def generations_within(self, point: Point, evaluations: int) -> int:
         """Return the last generation that a budget of evaluations pays for, which may be -1."""
         left = evaluations - self.population_size(point)

@@ -246,7 +246,8 @@ def expected_evaluations(
 ) -> Axes:
     """Draw the evaluations to the optimum, from `optimum`.
 
-    ``x`` is the dimension to go along, by default the longest; the others make one curve each.
+    ``x`` is the parameter to go along, by default the longest dimension. The others make one
+    curve each.
     """
     return _optimum(selection, ax, x, "expected_evaluations", style)
 
@@ -328,9 +329,9 @@ def _optimum(
     style: Style,
 ) -> Axes:
     table = PointTable(_dataset(selection, "optimum"), "optimum")
-    along = match_name(
-        x or comparisons.main_axis(table), table.sizes or table.parameters, "dimension for x"
-    )
+    along = match_name(x or comparisons.main_axis(table), table.parameters, "parameter for x")
+    if table.sizes and along not in table.sizes:  # a formula or the cases tie it to others
+        return _curves(table.dataset, "optimum", quantity, ax, along, style)
     return _draw(comparisons.optimum(table, list(range(table.count)), along, quantity), ax, style)
 
 

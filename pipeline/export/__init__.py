@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..store.files import Location, split
+from ..store.view import announce_outdated
 from .placing import refuse_existing, staged
 from .source import Source, Written, read_source
 
@@ -67,6 +68,7 @@ def export(
         raise InputError(f"{name} needs {error.name}. Install epochal[{extra}].") from None
     variables = [variables] if isinstance(variables, str) else list(variables)
     selection = read_source(source, "traces" if kind == "iohprofiler" else group, variables)
+    announce_outdated(selection.data.attrs)
     selection = selection.at(select or {}).of(variables, over)
     with staged(file, replace=overwrite, fix=_FIX) as path:
         written: Written = writer.write(selection, path)

@@ -9,6 +9,8 @@ import pandas as pd
 from .source import Extract, Written
 from .table import TidyTable
 
+_READ_AS_NO_TEXT = {"true", "false", "none", "null", "na", "n/a", "nan", "inf", "infinity"}
+
 
 def write(selection: Extract, path: Path) -> Written:
     """Write a selection as a tidy table in CSV."""
@@ -30,8 +32,8 @@ def _cells(column: pd.Series) -> list[str]:
 
 
 def _cell(value: object) -> str:
-    """Write a value so that no spreadsheet reads 01 as 1, or =A1 as a formula."""
+    """Write a value so that no program reads 01 as 1, None as a gap, or =A1 as a formula."""
     if not isinstance(value, str):
         return str(value)
-    is_word = value[:1].isalpha() and value.lower() not in ("true", "false")
+    is_word = value[:1].isalpha() and value.lower() not in _READ_AS_NO_TEXT
     return value if is_word else f"'{value}"

@@ -15,7 +15,7 @@ from ..analysis.selected import selected_group
 from ..analysis.selections import summarise_now
 from ..axes import meant
 from ..errors import InputError
-from ..spelling import format_value, match_keys, match_name, short_repr
+from ..spelling import TypedText, format_value, match_keys, match_name, short_repr
 from ..store import summaries
 from ..store.files import Location
 from ..store.layout import GENERATIONS, LAST_GENERATION
@@ -118,6 +118,8 @@ def read_source(source: Source, group: str | None, variables: Sequence[str] = ()
             groups |= summaries.read(ledger) or summarise_now(source)[1]
     group = match_name(group or _holder(groups, variables) or _DEFAULT_GROUP, groups, "group")
     data = selected_group(source, group) if isinstance(source, xr.DataTree) else groups[group]
+    if "runs" in data and "outdated" not in data.attrs:  # this summary is newly computed
+        attrs.pop("outdated", None)
     runs = groups.get("runs") if "replicate" in data.coords else None
     if runs is not None:
         runs = runs[[name for name in _RUN_ENDS if name in runs]]
@@ -132,6 +134,19 @@ def _holder(groups: Mapping[str, xr.Dataset], variables: Sequence[str]) -> str |
     return next(holders, None if variables else _DEFAULT_GROUP)
 
 
+def _listed(text: str, labels: list[Any]) -> slice | list[str]:
+    """Read ``a,b`` as a list and ``a:b`` as a range, but for the signs within a label."""
+    pieces, found = text.split(","), []
+    while pieces:
+        joined = {n: ",".join(pieces[:n]).strip() for n in range(1, len(pieces) + 1)}
+        count = max((n for n in joined if joined[n] in labels), default=1)
+        found.append(joined[count])
+        del pieces[:count]
+    low, colon, high = text.partition(":")
+    is_range = colon and not all(name in labels for name in found)
+    return slice(low or None, high or None) if is_range else found
+
+
 def _places(name: str, labels: NDArray[Any], wanted: Any) -> NDArray[np.intp]:
     def label(value: Any) -> Any:
         if labels.dtype.kind in "OUT":
@@ -144,6 +159,8 @@ def _places(name: str, labels: NDArray[Any], wanted: Any) -> NDArray[np.intp]:
             ) from None
         return meant(number, np.unique(labels).tolist()) if labels.dtype.kind == "f" else number
 
+    if isinstance(wanted, TypedText):
+        wanted = _listed(wanted, labels.tolist())
     if isinstance(wanted, slice):
         low = labels.min() if wanted.start is None else label(wanted.start)
         high = labels.max() if wanted.stop is None else label(wanted.stop)

@@ -1,6 +1,7 @@
 """Admit a sweep to a store: refuse what would mix different data, and enter the rest."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from ..axes import CASE, check_twins
+from ..axes import CASE, SAME_VALUE, check_twins
 from ..errors import InputError
 from ..execution.executors import Threads
 from ..model import Constants, Model, Point
@@ -19,14 +20,15 @@ from ..store.arrays import METADATA
 from ..store.fence import STAGING, OvertakenError
 from ..store.files import Files
 from ..store.grid import Grid
-from ..store.layout import Schema
+from ..store.layout import LABELS, Schema
 from ..store.ledger import FORMAT_ATTRIBUTE, Ledger, may_write
 from ..store.metadata import root_file
-from ..store.recipe import stored_cases
+from ..store.recipe import stored_design
 from ..store.request import FORMAT, Request, request_key
 from ..sweeps.sweep import Sweep
 from ..versions import versions
 from . import migration
+from .lengths import longer_runs
 from .sizing import Workload, check_view
 from .trials import check_space
 
@@ -34,6 +36,7 @@ Described = tuple[Point, Constants]
 
 _SOURCE = "source of "
 _MOST_POINTS_AT_ONCE = 128
+_LABEL_CHUNK = 512
 
 
 class MismatchError(InputError):
@@ -104,6 +107,7 @@ def check_sweep(files: Files, sweep: Sweep) -> Ledger:
     if ledger.requests:
         _check_identity(ledger, sweep)
         _check_design(ledger, sweep)
+        _check_lengths(ledger, sweep)
         migration.check_not_newer(ledger, sweep.model)
     check_twins(sweep.grid, ledger.points)
     return ledger
@@ -138,12 +142,9 @@ def _check_identity(ledger: Ledger, sweep: Sweep) -> None:
 
 def _check_design(ledger: Ledger, sweep: Sweep) -> None:
     """Refuse cases or formulas that would give a stored point other values than it has."""
-    table, model, stored = sweep.table(), sweep.model, ledger.sweep
-    designs = [
-        (t.get("case"), {k: v for k, v in t["grid"].items() if isinstance(v, str)})
-        for t in (table, stored)
-    ]
-    if designs[0] == designs[1]:
+    model, tables = sweep.model, [request.sweep for request in ledger.requests]
+    had_formulas = any(isinstance(v, str) for table in tables for v in table["grid"].values())
+    if not (had_formulas or sweep.design.formulas or sweep.design.cases):
         return
     first = sweep.point({name: values[0] for name, values in sweep.grid.items()})
     options = _options(model, ledger.points[0], first)
@@ -157,13 +158,30 @@ def _check_design(ledger: Ledger, sweep: Sweep) -> None:
         if old.get(CASE.name) in (sweep.design.cases or [None]):
             values = {name: old[name] for name in (*sweep.grid, *ledger.schema.axes)}
             new = model.with_implied(sweep.design.point(model, values), options)
-            if name := next((name for name in old if old[name] != new.get(name, old[name])), ""):
+            if name := next((name for name in old if _differ(old[name], new.get(name))), ""):
                 fix = "give the case a new name" if CASE.name in old else "use -o for a new store"
                 raise MismatchError(
                     f"{ledger.files.location} holds other data than this sweep makes: at "
                     f"{point_text(values)}, {name} is {format_value(old[name])} there and "
                     f"{format_value(new[name])} here. Change the sweep back, or {fix}."
                 )
+
+
+def _differ(old: Any, new: Any) -> bool:
+    """Return whether two values of a parameter differ by more than the last digit of a formula."""
+    if isinstance(old, float) and isinstance(new, float):
+        return not math.isclose(old, new, rel_tol=SAME_VALUE)
+    return new is not None and bool(old != new)
+
+
+def _check_lengths(ledger: Ledger, sweep: Sweep) -> Ledger:
+    if words := longer_runs(ledger, sweep):
+        raise MismatchError(
+            f"{ledger.files.location} holds longer runs than this sweep makes: {words}. Success "
+            "rates and costs depend on that, and stored runs are never cut. Raise "
+            f"{sweep.budget.axis.name} again, or give the sweep a new store with -o."
+        )
+    return ledger
 
 
 def _options(model: Model, *points: Point) -> set[str]:
@@ -178,7 +196,7 @@ def _request(ledger: Ledger, sweep: Sweep, chunks: dict[str, int], editions: Any
     old, own = (
         [model.with_implied(p, options) for p in ps] for ps in (ledger.points, sweep.points)
     )
-    design = sweep.design.with_cases(model, stored_cases(ledger))
+    design = sweep.design.with_cases(model, stored_design(ledger)[1] if old else ())
 
     def complete(values: Point) -> Point:
         return model.with_implied(design.point(model, values), options)
@@ -191,6 +209,8 @@ def _request(ledger: Ledger, sweep: Sweep, chunks: dict[str, int], editions: Any
     numbers = {key(point): number for number, point in enumerate(old)}
     new = [point for point in own if key(point) not in numbers]
     numbers |= {key(point): number for number, point in enumerate(new, len(numbers))}
+    if new and (old or sweep.asked):
+        model.check_points(old + new)
     _check_space(ledger, sweep, len(own) - len(new))
     grid = Grid(schema.axes, old + new)
     sizes = model.largest_sizes(old + new) if old else sweep.sizes
@@ -231,7 +251,7 @@ def prepare_request(files: Files, sweep: Sweep) -> Proposal:
         points = sweep.points  # a few of them show most views that are too large, and at once
         some = [*points[:: 1 + len(points) // 61], points[-1]]
         check_view(sweep, sweep.model.largest_sizes(some), len(points), len(points))
-        chunks = Workload.of(sweep, with_trials=True).chunks()
+        chunks = Workload.of(sweep, with_trials=True).chunks() | {LABELS: _LABEL_CHUNK}
         return Proposal(sweep, ledger, _request(ledger, sweep, chunks, {"traces": 0, "others": 0}))
     is_same = is_last_sweep(ledger, sweep)
     is_new = not is_same or _asks_for_more(ledger, sweep)
@@ -312,6 +332,7 @@ def commit_request(proposal: Proposal, migrate: Callable[[Ledger], None]) -> Led
     """
     while True:
         try:
-            return _commit(proposal, migrate)
+            # An earlier command can have finished longer runs until this one took over.
+            return _check_lengths(_commit(proposal, migrate), proposal.sweep)
         except OvertakenError:  # another command came first, perhaps with the same sweep
             proposal = prepare_request(proposal.stored.files, proposal.sweep)

@@ -12,9 +12,8 @@ from ..model import Model
 from ..spelling import in_words, point_text
 from ..store.files import Location
 from ..store.ledger import Ledger
-from ..store.recipe import stored_cases
+from ..store.recipe import stored_design
 from ..store.status import Status
-from ..store.tiles import NOT_RUN
 from ..sweeps.sweep import parse_model
 from ..versions import versions
 
@@ -28,14 +27,13 @@ class Account:
         self._ledger, self._model, self._status = ledger, model, status
         started = np.flatnonzero(status.stored_by_point)
         self._points = [ledger.points[number] for number in started]
-        self._runs = status.stored_by_point[started]
+        self._runs, self._lengths = status.summarised_by_point[started], status.lengths[started]
         self.description = model.describe(self._points)
 
     @cached_property
     def runs(self) -> str:
         """Return how many runs there are, of what length and at how many grid points."""
-        tiles = self._ledger.tiles()
-        lengths = np.concatenate([np.unique(t.finished[t.finished > NOT_RUN]) for t in tiles])
+        lengths = self._lengths
         length = f"up to {lengths.max():,}" if self._model.stops_early else _span(lengths)
         total = int(self._runs.sum())
         text = f"{total:,} {'run' if total == 1 else 'runs'} of {length} generations"
@@ -46,9 +44,25 @@ class Account:
             "parameters (grid points)"
         )
 
+    def budget(self) -> str:
+        """Return the sentence on the evaluations that decided the length of runs, if any did."""
+        last = {number: r.sweep for r in self._ledger.requests for number in r.points}
+        sweeps = (last[number] for number in self._status.stored_by_point.nonzero()[0].tolist())
+        amounts = dict.fromkeys(sweep.get("evaluations") for sweep in sweeps)
+        texts = [
+            f"{amount:,}" if isinstance(amount, int) else amount for amount in amounts if amount
+        ]
+        if not texts:
+            return ""
+        return (
+            f"{'At some settings, a' if None in amounts else 'A'} run had a budget of "
+            f"{in_words(texts, 'or')} evaluations, with the initial population, and "
+            f"{'at most ' * self._model.stops_early}as many whole generations as that paid for."
+        )
+
     def parameters(self) -> str:
         """Return a sentence with the meaning and the values of each parameter that was given."""
-        axes, grid = self._ledger.schema.axes, self._ledger.sweep["grid"]
+        axes, formulas = self._ledger.schema.axes, stored_design(self._ledger)[0]
         parts = []
         for axis in self._model.coordinates(self._points[0], axes):
             name = axis.name if axis.long_name == axis.name else f"{axis.long_name}, {axis.name}"
@@ -58,13 +72,13 @@ class Account:
                 parts.append(listed if len(cases) <= _MOST_LISTED else f"{len(cases):,} cases")
             elif axis.name in axes:
                 parts.append(f"{name} = {_values([point[axis.name] for point in self._points])}")
-            elif isinstance(grid.get(axis.name), str):
-                parts.append(f"{name} = {grid[axis.name]}")
+            elif axis.name in formulas:
+                parts.append(f"{name} = {formulas[axis.name]}")
         return f"The parameters were: {'; '.join(parts)}."
 
     def _cases(self) -> Iterator[str]:
         started = {point["case"] for point in self._points}
-        for case in stored_cases(self._ledger):
+        for case in stored_design(self._ledger)[1]:
             if case["name"] in started:
                 own = {key: value for key, value in case.items() if key != "name"}
                 yield f"“{case['name']}” ({point_text(own)})" if own else f"“{case['name']}”"
@@ -80,6 +94,7 @@ class Account:
             self.description.algorithm,
             self.parameters(),
             f"The results rest on {self.runs}.",
+            self.budget(),
             f"The sweep is unfinished: it asks for {lacking:,} more." if lacking else "",
             f"Each run had its own stream of random numbers, from the seed {seed}.",
             self.description.analysis,

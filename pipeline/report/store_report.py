@@ -16,7 +16,7 @@ from ..store.arrays import digest
 from ..store.fence import Fence
 from ..store.files import Location, files_at, split
 from ..store.ledger import Ledger
-from ..store.recipe import recipe, stored_cases
+from ..store.recipe import recipe, stored_design
 from ..store.status import Status
 from ..sweeps.sweep import parse_model
 from ..sweeps.toml import as_toml
@@ -72,8 +72,8 @@ def _preamble(path: str, model: Model, *, has_summaries: bool) -> str:
 
 def _design(ledger: Ledger) -> list[Section]:
     """Return a section that says what the cases and the formulas are, if there are any."""
-    cases, elements = stored_cases(ledger), list[Element]()
-    if formulas := {k: v for k, v in ledger.sweep["grid"].items() if isinstance(v, str)}:
+    (formulas, cases), elements = stored_design(ledger), list[Element]()
+    if formulas:
         elements.append(Text(f"At every point, {point_text(formulas)}."))
     if shown := cases[:MAX_LISTED_CASES]:
         keys = list(dict.fromkeys(key for case in shown for key in case))

@@ -203,7 +203,7 @@ class Array:
         if values.shape == self.chunks and values.dtype.name == self.dtype:
             return values
         whole = self.blank(self.chunks)
-        whole[(*map(slice, values.shape), ...)] = values  # or a single text would stay an array
+        whole[tuple(map(slice, values.shape)) or ...] = values  # () would keep one text an array
         return whole
 
     def encode(self, values: NDArray[Any]) -> bytes:

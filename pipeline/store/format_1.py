@@ -25,6 +25,21 @@ from .tiles import Checksums, Picks, Tile, read_once
 
 _BUILT_IN_MODELS = ("royal-road", "variable-length")
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
+_OUTDATED = {
+    "royal-road": "mean_time, critical_q, level, variance and innovation_time are in meanings that "
+    "no longer hold, and so are durations and losses with crossover. Many limits are too narrow.",
+    "variable-length": "The limits of its means are too narrow.",
+}
+
+
+def outdated(last: Request) -> dict[str, str]:
+    """Return the attribute that says which of a store's numbers have changed since, if any have."""
+    if last.format > 1 or last.sweep["model"] not in _OUTDATED:
+        return {}
+    return {
+        "outdated": f"This store is from epochal 0.1.0. {_OUTDATED[last.sweep['model']]} "
+        "`epochal run` on its sweep renews them, and epochal.analyse gives today's summaries."
+    }
 
 
 def request(fields: Mapping[str, Any]) -> Request:

@@ -24,6 +24,9 @@ POINT = Dimension("point", "grid point, in the order of addition")
 REPLICATE = Dimension("replicate", "replicate number")
 GENERATION = Dimension("generation", "generation", "generations")
 
+LABELS = "labels of a dimension"
+"""The key in `Layout.chunks` for the coordinates and constants along a model's dimensions."""
+
 
 def definition(variable: Variable) -> tuple[object, ...]:
     """Return what two variables share if they hold the same values, however they are described."""

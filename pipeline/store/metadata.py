@@ -6,13 +6,16 @@ once write the same bytes. Readers go by the consolidated metadata at the root, 
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..model import Variable
+from ..versions import code_version
 from .arrays import (
     METADATA,
     Array,
@@ -23,7 +26,7 @@ from .arrays import (
     json_bytes,
     stored_names,
 )
-from .layout import GENERATION, POINT, REPLICATE
+from .layout import GENERATION, LABELS, POINT, REPLICATE
 from .ledger import FORMAT_ATTRIBUTE, Ledger
 from .recipe import enclosing_sweep, recipe
 
@@ -32,6 +35,7 @@ Nodes = dict[str, dict[str, Any]]
 
 # Fixed, so that a coordinate can grow under a reader who still has the old shape.
 _COORDINATE_CHUNK = {"point": 4096, "replicate": 2**14, "generation": 2**16}
+_CONSTANT_POINTS = 256
 _FILES_AT_ONCE = 256
 
 _Values = Callable[[tuple[slice, ...]], NDArray[Any]]
@@ -53,11 +57,15 @@ def _generations(record_every: int, region: tuple[slice, ...]) -> NDArray[Any]:
 def _labels(ledger: Ledger, group: str) -> Iterator[tuple[Array, _Values]]:
     """Yield the coordinates of a group, and the constants of its points."""
     schema, sizes = ledger.schema, ledger.sizes
-    first_chunks = {d: n for r in reversed(ledger.requests) for d, n in r.chunks.items()}
-    lengths = first_chunks | _COORDINATE_CHUNK
+    lengths = {d: n for r in reversed(ledger.requests) for d, n in r.chunks.items()}
+    # Without that length, as in stores of 0.1.0 and 0.2.0, labels follow the first runs' chunks.
+    if fixed := ledger.requests[0].chunks.get(LABELS):
+        lengths = dict.fromkeys(lengths, fixed)
+    lengths |= _COORDINATE_CHUNK
 
     def array(name: str, dims: tuple[str, ...], dtype: str, attrs: Mapping[str, Any]) -> Array:
         shape, chunks = (tuple(by_dim[dim] for dim in dims) for by_dim in (sizes, lengths))
+        chunks = (_CONSTANT_POINTS, fixed) if fixed and len(dims) > 1 else chunks
         masked = len(dims) > 1 and dtype.startswith("int")
         return Array(f"{group}/{name}", dims, shape, chunks, dtype, attrs, masked)
 
@@ -126,11 +134,18 @@ class ZarrMetadata:
 
     def root(self, summaries: Nodes, attrs: Mapping[str, Any]) -> bytes:
         """Return the root's file, with these summaries and further attributes."""
-        own = root_attrs(self.ledger)
-        if own[FORMAT_ATTRIBUTE] == 1:
-            own["sweep"] = json.dumps(self.ledger.sweep)
-            del own["recipe"]
-        return root_file({**own, **attrs}, self.nodes | summaries)
+        return root_file({**root_attrs(self.ledger), **attrs}, self.nodes | summaries)
+
+    def is_root(self, content: bytes | None, root: bytes) -> bool:
+        """Return whether a stored root is this one, but for how other code words the sweeps."""
+        if content == root or self.ledger.requests[-1].versions["epochal"] == code_version():
+            return content == root
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
+            ours, theirs = json.loads(root), json.loads(content or b"")
+            for document, name in product((ours, theirs), ("sweep", "recipe")):
+                document["attributes"].pop(name, None)
+            return json_bytes(ours) == json_bytes(theirs)
+        return False
 
 
 def root_attrs(ledger: Ledger) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class StoreTree(xr.DataTree):
         lines = [heading]
         for title, table in (("Axes:", axes), ("Groups:", groups)):
             lines += [title, *(f"  {name:{width}}  {text}" for name, text in table.items())]
-        return "\n".join([*lines, _HINT])
+        return "\n".join(filter(None, [*lines, self.attrs.get("outdated"), _HINT]))
 
     __str__ = __repr__
 
@@ -60,7 +60,7 @@ class StoreTree(xr.DataTree):
         sweep, runs = json.loads(self.attrs["sweep"]), self[GENERATIONS.path]
         settings = (
             f"{name} = {json.dumps(sweep[name])}"
-            for name in ("model", "generations", "seed", "fitness", "stop")
+            for name in ("model", "generations", "evaluations", "seed", "fitness", "stop")
             if sweep.get(name) not in (None, [], "n")
         )
         axes = [*json.loads(self.attrs["grid"]), "replicate"]

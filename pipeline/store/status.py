@@ -18,11 +18,15 @@ class Status:
     """Those that the current sweep asks for."""
     finished_by_point: NDArray[np.int64]
     """Those of them that the store holds, at the length that is asked or more."""
+    lengths: NDArray[np.int64]
+    """The greatest length of a stored run."""
+    summarised_by_point: NDArray[np.int64]
+    """The stored runs of that length, which are those that summaries count."""
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Status":
         """Count the runs of a store."""
-        stored, asked, finished = np.zeros((3, len(ledger.points)), np.int64)
+        stored, asked, finished, longest, summarised = np.zeros((5, len(ledger.points)), np.int64)
         asked[ledger.requests[-1].points] = ledger.requests[-1].replicates
         for tile in ledger.tiles():
             points = ledger.points_of(tile.index[0])
@@ -31,7 +35,10 @@ class Status:
             wanted = ledger.asked(tile.index, [len(ledger.requests) - 1])[:count]
             stored[points] += (lengths > NOT_RUN).sum(axis=1)
             finished[points] += ((wanted > NOT_RUN) & (lengths >= wanted)).sum(axis=1)
-        return cls(stored, asked, finished)
+            summarised[points] *= lengths.max(axis=1) <= longest[points]
+            longest[points] = np.maximum(longest[points], lengths.max(axis=1))
+            summarised[points] += (lengths == longest[points, None]).sum(axis=1)
+        return cls(stored, asked, finished, longest, summarised)
 
     def sentence(self) -> str:
         """Say how many runs and points are finished."""
@@ -41,6 +48,8 @@ class Status:
             f"{finished.sum():,} of {asked.sum():,} runs are finished, "
             f"and {complete:,} of {np.count_nonzero(asked):,} grid points are complete."
         )
-        if others := self.stored_by_point.sum() - finished.sum():
+        if others := self.summarised_by_point.sum() - finished.sum():
             text += f" Summaries also count {others:,} runs from the store's earlier sweeps."
+        if shorter := self.stored_by_point.sum() - self.summarised_by_point.sum():
+            text += f" Summaries leave out {shorter:,} shorter runs from earlier sweeps."
         return text

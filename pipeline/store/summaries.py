@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..versions import code_version
+from . import format_1
 from .arrays import (
     METADATA,
     Array,
@@ -280,5 +281,6 @@ def read(ledger: Ledger, listing: Listing | None = None) -> dict[str, "xr.Datase
             n for n, stored in stored_names(members).items() if (group, stored) in coordinates
         ]
         dataset = xr.Dataset(members, attrs=listing.nodes[group]["attributes"])
+        dataset.attrs |= format_1.outdated(ledger.requests[-1])
         groups[group] = dataset.set_coords(labels)
     return groups

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -17,7 +18,7 @@ from xarray.core import indexing
 from ..coordinates import selectable
 from ..errors import DamageError
 from ..model import Dimension, Variable
-from . import summaries
+from . import format_1, summaries
 from .arrays import digest
 from .files import Location
 from .grid import Grid
@@ -143,12 +144,21 @@ def tree_attrs(ledger: Ledger) -> dict[str, Any]:
     described = {"schema": ledger.schema.to_json(), "extents": ledger.extents, "grid": grid.values}
     if grid.is_mostly_empty:
         described["points"] = np.flatnonzero(grid.numbers >= 0).tolist()
-    return root_attrs(ledger) | {name: json.dumps(value) for name, value in described.items()}
+    texts = {name: json.dumps(value) for name, value in described.items()}
+    return root_attrs(ledger) | texts | format_1.outdated(ledger.requests[-1])
+
+
+def announce_outdated(attrs: Mapping[Any, Any]) -> None:
+    """Say which numbers are outdated, if the attributes of a tree or of a group name any."""
+    if "outdated" in attrs:
+        print(attrs["outdated"], file=sys.stderr)
 
 
 def as_tree(ledger: Ledger, groups: Mapping[str, xr.Dataset]) -> xr.DataTree:
     """Return these groups under a root that describes the store."""
     root = xr.Dataset(attrs=tree_attrs(ledger))
+    if any("outdated" in group.attrs for group in groups.values()):
+        announce_outdated(root.attrs)
     return StoreTree.from_dict({"/": root} | {name: selectable(g) for name, g in groups.items()})
 
 

@@ -2,21 +2,23 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import ValidationError
 
-from ..axes import Axis
+from ..axes import CASE, Axis, without_noise
 from ..errors import InputError
+from ..formula import Formula
 from ..model import Model, Point
 from ..question import Candidates, Question, Round, Values
 from ..registry import DEFAULT_MODEL, model_class
 from ..spelling import match_keys, point_text, short_repr
-from .design import Design, all_values, read_design
+from .design import Design, all_values
+from .reading import read_design, read_number_or_formula
 from .toml import naming_file, read_toml
 
 if TYPE_CHECKING:
@@ -28,10 +30,38 @@ MAX_SAMPLES = 10**8
 _NUMBERS = (
     Axis("seed", "seed", int, 0, 2**64 - 1, default=0),
     Axis("replicates", "number of runs at each grid point", int, 1, 10**7),
-    Axis("generations", "length of a run", int, 0, 2 * 10**9),
     Axis("record_every", "spacing of the stored generations", int, 1, 2 * 10**9, default=1),
 )
+_GENERATIONS = Axis("generations", "length of a run", int, 0, 2 * 10**9)
 _EVALUATIONS = Axis("evaluations", "budget of a run", int, 1, 10**18)
+
+
+class Budget(NamedTuple):
+    """What limits a run: generations or evaluations, as one number or a formula of the point."""
+
+    axis: Axis
+    amount: int | Formula
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> "Budget":
+        """Check the one of the two keys that a sweep gives."""
+        axes = [axis for axis in (_GENERATIONS, _EVALUATIONS) if axis.name in given]
+        if not axes:
+            raise InputError("generations (length of a run) is missing. Put it above [grid].")
+        if axes[1:]:
+            raise InputError("both generations and evaluations are given. Keep one.")
+        amount = read_number_or_formula(axes[0], given[axes[0].name])
+        return cls(axes[0], amount if isinstance(amount, Formula) else axes[0].value(amount))
+
+    def at(self, point: Point) -> int:
+        """Return the amount at a point. A formula's value is rounded down."""
+        if isinstance(self.amount, int):
+            return self.amount
+        return int(self.axis.value(math.floor(without_noise(self.amount.value(point)))))
+
+    def table(self) -> dict[str, int | str]:
+        """Return its key and its value in a sweep file."""
+        return {self.axis.name: self.amount if isinstance(self.amount, int) else self.amount.text}
 
 
 @dataclass(frozen=True)
@@ -41,35 +71,79 @@ class Sweep:
     model: Model
     seed: int
     replicates: int
-    generations: int
-    """The length of the runs, or with ``evaluations`` that of the longest."""
     record_every: int
     grid: dict[str, list[Any]]
     design: Design = field(default_factory=Design)
-    evaluations: int | None = None
+    generations: int = 0
+    """The length of the runs, or where they differ that of the longest."""
+    varying_budget: Budget | None = None
+    """What decides the length of each point's runs, unless that is ``generations``."""
     asked: Round | None = None
     """If it is one round of a sweep with a `question`, the points and replicates of that round."""
+
+    @property
+    def budget(self) -> Budget:
+        """Return what limits the runs."""
+        return self.varying_budget or Budget(_GENERATIONS, self.generations)
 
     def point(self, values: Values) -> Point:
         """Return the point that has these values on the grid's dimensions."""
         return self.design.point(self.model, {name: values[name] for name in self.grid})
 
+    def values_of(self, stored: Point, axes: Collection[str]) -> Values | None:
+        """Return the values on the grid's dimensions that would make a stored point, if any would.
+
+        ``axes`` are the store's dimensions, which can be more or fewer than the sweep's.
+        """
+        stored = self.model.with_implied(stored, self.grid)
+        if stored.get(CASE.name) not in (self.design.cases or [None]):
+            return None
+        values = {name: stored[name] for name in self.grid}
+        if others := [name for name in axes if name not in self.grid]:
+            try:
+                own = self.model.with_implied(self.point(values), others)
+            except InputError:
+                return None
+            if any(own[name] != stored[name] for name in others):
+                return None
+        return values
+
+    def among(self, stored: list[Point], axes: Collection[str]) -> dict[int, Values]:
+        """Return the `values_of` those stored points that are on the grid, by their numbers."""
+        allowed = {name: set(values) for name, values in self.grid.items()}
+        return {
+            number: values
+            for number, point in enumerate(stored)
+            if all(point[name] in allowed[name] for name in allowed if name in point)
+            and (values := self.values_of(point, axes))
+            and all(value in allowed[name] for name, value in values.items())
+        }
+
     def generations_at(self, point: Point) -> int:
         """Return the length of a point's runs."""
-        if self.evaluations is None:
+        if self.varying_budget is None:
             return self.generations
-        if (length := self.model.generations_within(point, self.evaluations)) < 0:
+        numbers, amount = point, self.varying_budget.amount
+        if isinstance(amount, Formula) and not point.keys() >= {*amount.names}:
+            numbers = self.design.evaluated(self.model, {n: point[n] for n in self.grid}) | point
+        length = amount = self.varying_budget.at(numbers)
+        if self.varying_budget.axis == _EVALUATIONS:
+            length = self.model.generations_within(point, amount)
+        if not 0 <= length <= _GENERATIONS.high:
             where = point_text({name: point[name] for name in self.grid})
-            raise InputError(
-                f"evaluations is {self.evaluations:,}, which does not pay for the initial "
-                f"population at {where}. Raise it."
-            )
+            problem = f"does not pay for the initial population at {where}. Raise it."
+            if length > 0:
+                problem = (
+                    f"makes runs of {length:,} generations, above the limit of "
+                    f"{_GENERATIONS.high:,}. Lower it."
+                )
+            raise InputError(f"evaluations is {amount:,}, which {problem}")
         return length
 
     @property
     def lengths(self) -> int | list[int]:
-        """Return the length of all runs, or with ``evaluations`` that at each point."""
-        if self.evaluations is None:
+        """Return the length of all runs, or that at each point if they can differ."""
+        if self.varying_budget is None:
             return self.generations
         return list(map(self.generations_at, self.points))
 
@@ -83,7 +157,9 @@ class Sweep:
         if self.asked is not None:
             return [self.point(values) for values, _ in self.asked]
         combinations = itertools.product(*self.grid.values())
-        return [self.point(dict(zip(self.grid, v, strict=True))) for v in combinations]
+        points = [self.point(dict(zip(self.grid, v, strict=True))) for v in combinations]
+        self.model.check_points(points)
+        return points
 
     @cached_property
     def costs(self) -> list["Cost"]:
@@ -133,11 +209,9 @@ class Sweep:
 
     def table(self) -> dict[str, Any]:
         """Return the sweep in one spelling and with every default, as `parse_sweep` reads it."""
-        numbers = {axis.name: getattr(self, axis.name) for axis in _NUMBERS}
+        numbers = {"seed": self.seed, "replicates": self.replicates, **self.budget.table()}
+        numbers["record_every"] = self.record_every
         settings = self.model.model_dump(mode="json", exclude_none=True)
-        if self.evaluations is not None:
-            numbers[_EVALUATIONS.name] = self.evaluations
-            del numbers["generations"]
         return {"model": self.model.name, **numbers, **settings, **self.design.table(self.grid)}
 
     def identity(self) -> dict[str, Any]:
@@ -152,48 +226,47 @@ class Sweep:
 SweepSource = Sweep | Mapping[str, Any] | str | PathLike[str]
 
 
-def parse_model(table: Mapping[str, Any]) -> Model:
-    """Return the model of a sweep whose keys are in their own spelling, as in a store."""
-    kind = model_class(table["model"])
+def parse_settings(kind: type[Model], table: Mapping[str, Any]) -> Model:
+    """Return a model with those settings of a table that are its own."""
     try:
-        model = kind(**{key: table[key] for key in kind.model_fields if key in table})
+        return kind(**{key: table[key] for key in kind.model_fields if key in table})
     except ValidationError as errors:
         raise _first_problem(errors) from None
-    return model.on_grid(all_values(table))
+
+
+def parse_model(table: Mapping[str, Any]) -> Model:
+    """Return the model of a sweep whose keys are in their own spelling, as in a store."""
+    return parse_settings(model_class(table["model"]), table).on_grid(all_values(table))
 
 
 def parse_sweep(table: Mapping[str, Any], *, check_points: bool = True) -> Sweep:
     """Check the content of a sweep file, and return the sweep."""
     names = [value for key, value in table.items() if str(key).strip().lower() == "model"]
     kind = model_class(names[0] if names else DEFAULT_MODEL)
-    top_level = ["model", *(axis.name for axis in _NUMBERS), *kind.model_fields, "grid"]
-    top_level += [_EVALUATIONS.name, "case"]
+    numbers = (axis.name for axis in (*_NUMBERS, _GENERATIONS, _EVALUATIONS))
+    top_level = ["model", *numbers, *kind.model_fields, "grid", "case"]
     _check_placement(table, top_level, [axis.name for axis in kind.axes])
-    given = match_keys(table, top_level, "key")
-    numbers, evaluations = {}, None
-    if _EVALUATIONS.name in given:
-        if "generations" in given:
-            raise InputError("both generations and evaluations are given. Keep one.")
-        evaluations, given["generations"] = _EVALUATIONS.value(given[_EVALUATIONS.name]), 0
+    given, checked = match_keys(table, top_level, "key"), {}
     if "case" in given:
         given.setdefault("grid", {})
     for axis in _NUMBERS:
         if axis.name not in given and axis.default is None:
             raise InputError(f"{axis.name} ({axis.long_name}) is missing. Put it above [grid].")
-        numbers[axis.name] = axis.value(given.get(axis.name, axis.default))
+        checked[axis.name] = axis.value(given.get(axis.name, axis.default))
+    budget = Budget.read(given)
     if not isinstance(given.get("grid"), Mapping):
         raise InputError("the [grid] table is missing. `epochal init` writes an example.")
-    model = parse_model(given | {"model": kind.name, "grid": {}, "case": ()})
-    grid, design = read_design(model, given["grid"], given.get("case"))
-    model = model.on_grid(all_values(design.table(grid)))
-    sweep = Sweep(model, grid=grid, design=design, evaluations=evaluations, **numbers)
-    if evaluations is not None:
+    model = parse_settings(kind, given)
+    formula = budget.amount if isinstance(budget.amount, Formula) else None
+    grid, design = read_design(model, given["grid"], given.get("case"), formula)
+    sweep = Sweep(
+        model.on_grid(all_values(design.table(grid))), grid=grid, design=design, **checked
+    )
+    if budget.axis == _GENERATIONS and isinstance(budget.amount, int):
+        sweep = replace(sweep, generations=budget.amount)
+    else:
+        sweep = replace(sweep, varying_budget=budget)
         sweep = replace(sweep, generations=max(map(sweep.generations_at, sweep.points)))
-        if sweep.generations > _NUMBERS[2].high:
-            raise InputError(
-                f"evaluations is {evaluations:,}, which makes runs of {sweep.generations:,} "
-                f"generations, above the limit of {_NUMBERS[2].high:,}. Lower it."
-            )
     if sweep.generations // sweep.record_every > MAX_SAMPLES:
         raise InputError(
             f"runs have {sweep.generations:,} generations, but a trace holds at most "

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
+from ..axes import PERCENTAGE
 from ..errors import InputError
 from ..paths import local_path
 from ..spelling import read_number
@@ -15,6 +16,7 @@ from ..spelling import read_number
 _MAX_FILE_BYTES = 2**22
 _THOUSANDS = "Write numbers without a thousands separator: 1000, or 1_000."
 _QUOTES = 'Put text in quotes: "like this".'
+_TEXT_OR_COMMENT = r"""#.*|"{3}[^"]*"{3}|'{3}[^']*'{3}|".*?"|'.*?'"""
 _MISTAKES = (
     (r"[“”‘’]", 'Use straight quotes: "like this".'),
     (r"(?<![\d.])[1-9]\d{0,2}([,'\s]0\d\d|['\s]\d{3}|(\.\d{3}){2,})\b", _THOUSANDS),
@@ -28,6 +30,7 @@ _MISTAKES = (
     (r"\[.*[\[,]\s*0\d|\[\d+,0\d", "Write decimals with a point (0.01), not a comma."),
     (r"=\s*[^\[{]*,|;", "Write a list as [1, 2]."),
     (r"[=\[,]\s*(?!true|false|\w+\s*=)[A-Za-z~/]", _QUOTES),
+    (r"=\s*[\d.(]+\s*[*/+]", 'Put a formula in quotes: "100 * N".'),
     (r"=\s*\d[\d.-]*(:|\s*(?![eE][-+]?\d)[A-Za-z])", _QUOTES),  # 48:00:00 and 32GB
     (r"^[^=]*:", "Write key = value."),
 )
@@ -49,7 +52,7 @@ def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
         if file.stat().st_size > _MAX_FILE_BYTES:
             raise InputError(f"this file is above the limit of {_MAX_FILE_BYTES >> 20} MB.")
         text = file.read_text(encoding="utf-8-sig")
-        table = tomllib.loads(text, parse_float=read_number)
+        table = tomllib.loads(_with_quoted_percentages(text), parse_float=read_number)
     except InputError:
         raise
     except OSError as error:
@@ -66,9 +69,19 @@ def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
     return table
 
 
+def _with_quoted_percentages(text: str) -> str:
+    """Put quotes around a value such as 5%, which TOML does not know."""
+    value = rf"(?<=[=\[,])[ \t]*{PERCENTAGE}(?=\s*([,\]}}#]|$))"
+    return re.sub(
+        rf"(?m){_TEXT_OR_COMMENT}|(?P<value>{value})",
+        lambda found: f'"{found[0].strip()}"' if found["value"] else found[0],
+        text,
+    )
+
+
 def _check_lists(text: str) -> None:
     """Refuse [500, 1,500], which TOML reads as three numbers."""
-    code = re.sub(r"""#.*|".*?"|'.*?'""", "", text)
+    code = re.sub(_TEXT_OR_COMMENT, "", text)
     for before, thousands, rest in re.findall(r"\b(\d{1,9})(?=, +(\d{1,3}),(\d{3})\b)", code):
         if int(before) > int(thousands):
             raise InputError(

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -55,6 +55,8 @@ class Setting:
     operator: str = "one-point"
     q_back: float | None = None
     """The chance that a 0 turns to 1, by default q."""
+    start_score: int | None = None
+    """Which of the scores in the class ``start_epoch`` that string has. See `starting_from`."""
 
     def __post_init__(self) -> None:
         for name in ("N", "K", "M"):
@@ -108,6 +110,11 @@ class Setting:
                 "proportional selection needs 0 or more. Add a constant, or choose another "
                 "selection."
             )
+
+    def starting_from(self, score: int) -> "Setting":
+        """Return the same GA, with copies of one string of this score as generation 0."""
+        _check_range("start_score", score, 0, self.top, f" at N = {self.N}, K = {self.K}")
+        return replace(self, start_epoch=int(self.class_of_score[score]), start_score=score)
 
     @property
     def L(self) -> int:
@@ -198,7 +205,9 @@ class Setting:
     def key(self, *purpose: object) -> NDArray[np.uint64]:
         """Return the key of the random streams that serve a purpose for this setting."""
         whole = [int(n) for n in (self.N, self.K, self.M, self.first_epoch)]
-        return stream_key(*purpose, *whole, float(self.q), float(self.crossover), *self._options)
+        start = () if self.start_score is None else (("start_score", int(self.start_score)),)
+        rates = float(self.q), float(self.crossover)
+        return stream_key(*purpose, *whole, *rates, *self._options, *start)
 
 
 def _check_range(

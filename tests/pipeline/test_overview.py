@@ -65,10 +65,10 @@ def test_run_names_its_options(tmp_path):
     ("name", "lacking"),
     [
         ("simulate", ""),
-        ("loss_time", "start_epoch"),
-        ("critical_q", "q qL start_epoch"),
-        ("predict", "start_epoch elite q_back"),
-        ("infinite_population", "M start_epoch parents elite q_back"),
+        ("loss_time", "start_epoch start_score"),
+        ("critical_q", "q qL start_epoch start_score"),
+        ("predict", "start_epoch start_score elite q_back"),
+        ("infinite_population", "M start_epoch start_score parents elite q_back"),
     ],
 )
 def test_a_call_names_and_explains_every_axis_that_it_takes(name, lacking):

@@ -8,8 +8,8 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import epochal
-from epochal.pipeline.block_ga.predictions import datasets as prediction
-from epochal.pipeline.block_ga.predictions.datasets import infinite_population, predict
+from epochal.pipeline.block_ga.predict import datasets as prediction
+from epochal.pipeline.block_ga.predict.datasets import infinite_population, predict
 from epochal.pipeline.block_ga.predictions.variables import (
     PREDICTED,
     REFINED,

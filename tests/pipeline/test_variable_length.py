@@ -322,6 +322,10 @@ def test_the_docstring_example():
 def test_analyse_refuses_a_selection_that_cuts_the_longer_runs_of_an_earlier_sweep(tmp_path):
     sweep = FLAT | {"replicates": 2, "generations": 8}
     epochal.run(sweep, tmp_path / "a.zarr", report=False)
-    tree = epochal.run(sweep | {"generations": 4}, tmp_path / "a.zarr", report=False)
+    tree = epochal.run(
+        sweep | {"generations": 4, "grid": sweep["grid"] | {"M": 7}},
+        tmp_path / "a.zarr",
+        report=False,
+    )
     with pytest.raises(epochal.InputError, match="every generation"):
         epochal.analyse(tree.sel(generation=slice(4)))

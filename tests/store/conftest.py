@@ -17,6 +17,7 @@ from epochal.pipeline.axes import Axis
 from epochal.pipeline.execution.base import Executor
 from epochal.pipeline.model import Model, Summary, Variable
 from epochal.pipeline.planning import migration, sizing
+from epochal.pipeline.planning.admission import MismatchError
 from epochal.pipeline.report.page import Page
 from epochal.pipeline.run import update
 from epochal.pipeline.store.fence import OvertakenError
@@ -215,7 +216,10 @@ class Stage:
             if name in runs:
                 np.testing.assert_array_equal(runs[name], values)
         if "sums" in tree.children:
-            assert tree["sums/total"].sum() == np.nansum(ends)
+            assert (
+                tree["sums/total"].sum()
+                == ends[lengths == np.fmax.reduce(lengths, 1)[:, None]].sum()
+            )
         return np.isfinite(lengths).sum()
 
     def play(self, turns, count=2):
@@ -228,7 +232,7 @@ class Stage:
                 continue
             command.proceed(operations, kill=kill)
             if isinstance(command.result, BaseException):
-                if not isinstance(command.result, Killed | OvertakenError):
+                if not isinstance(command.result, Killed | OvertakenError | MismatchError):
                     raise command.result
             elif command.has_ended and self.name != "a repair":
                 assert command.result.repaired == []
@@ -241,7 +245,13 @@ class Stage:
             elif getattr(command.result, "report", False):
                 is_last = ledger.sweep.items() >= command.sweep.items() and not ledger.migration
                 finished = (len(ledger.entries), self.files(store)) if is_last else None
-        again = update(self._whole(sweeps[-1]), store, client=Serial())
+        try:
+            again = update(self._whole(sweeps[-1]), store, client=Serial())
+        except MismatchError:  # another command has begun longer runs
+            longest = max(table["generations"] for table in sweeps)
+            again = update(
+                self._whole(sweeps[-1]) | {"generations": longest}, store, client=Serial()
+            )
         assert again.repaired == [] or self.name == "a repair"
         assert self.check_runs(store) >= most_runs
         assert epochal.verify(store) == []

@@ -154,7 +154,7 @@ def test_growth_computes_only_what_is_new_and_equals_a_direct_run(
 
 def test_a_smaller_or_other_sweep_deletes_nothing(store):
     before = epochal.open(store).compute()
-    assert run(changed(N=3, replicates=2, generations=10), store).runs == 0
+    assert run(changed(N=3, replicates=2), store).runs == 0
     xr.testing.assert_equal(epochal.open(store), before)
 
     assert run(changed(N=4, q=0.01, replicates=2, generations=100), store).runs == 2
@@ -357,7 +357,9 @@ def test_data_is_on_disk_before_its_record(tmp_path, small_chunks, monkeypatch):
     assert len(records) == 4
 
 
-@pytest.mark.parametrize("next_sweep", [{}, {"generations": 90}, {"replicates": 6}])
+@pytest.mark.parametrize(
+    "next_sweep", [{"generations": 90}, {"generations": 95, "replicates": 2}, {"N": 5}]
+)
 def test_runs_that_were_half_replaced_are_never_read(store, monkeypatch, next_sweep):
     place = files.Folder.place
 

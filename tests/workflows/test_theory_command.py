@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import epochal
-from epochal.pipeline.block_ga.predictions.table import theory_table
+from epochal.pipeline.block_ga.predict.table import theory_table
 from epochal.theory import refined
 
 COLUMNS = (

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ...pipeline.errors import InputError
-from ...pipeline.spelling import read_number
+from ...pipeline.spelling import TypedText
 
 Store = Annotated[str, Argument(help="A store: a folder, or an s3:// URL.", show_default=False)]
 Threads = Annotated[
@@ -43,15 +43,7 @@ Imports = Annotated[
 ]
 
 
-def number_or_text(text: str) -> int | float | bool | str:
-    """Read a parameter's value as typed, and leave it to its axis to check it."""
-    try:
-        return read_number(text)
-    except ValueError:
-        return {"true": True, "false": False}.get(text.lower(), text)
-
-
-def assignments(texts: list[str] | None) -> dict[str, str]:
+def assignments(texts: list[str] | None) -> dict[str, TypedText]:
     """Turn ``["M=50", "q=0.01"]`` into a dictionary."""
     pairs = [text.partition("=") for text in texts or ()]
     for name, equals, value in pairs:
@@ -59,4 +51,4 @@ def assignments(texts: list[str] | None) -> dict[str, str]:
             raise InputError(f"{name + equals + value!r} should read like M=500, without spaces.")
         if sum(other == name for other, _, _ in pairs) > 1:
             raise InputError(f"{name} is given twice. Keep one.")
-    return {name: value for name, _, value in pairs}
+    return {name: TypedText(value) for name, _, value in pairs}

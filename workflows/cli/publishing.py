@@ -25,11 +25,6 @@ Check = Annotated[
 ]
 
 
-def _wanted(text: str) -> slice | list[str]:
-    low, colon, high = text.partition(":")
-    return slice(low or None, high or None) if colon else text.split(",")
-
-
 def export(
     store: Store,
     output: Annotated[
@@ -59,7 +54,7 @@ def export(
     """Write a group as CSV, Parquet or NetCDF, or the runs for IOHanalyzer."""
     from ...pipeline.export import export
 
-    select = {name: _wanted(text) for name, text in assignments(selection).items()}
+    select = assignments(selection)
     written = export(
         store,
         output,

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ...pipeline.spelling import TypedText
 from ..papers import PAPERS
-from .options import Cluster, Scheduler, Threads, Workers, number_or_text
+from .options import Cluster, Scheduler, Threads, Workers
 
 
 def theory(
@@ -16,9 +17,9 @@ def theory(
     crossover: Annotated[str, Option(metavar="C", help="Chance that a pair is crossed.")] = "0",
 ) -> None:
     """Print the predictions for each epoch, with no simulation."""
-    from ...pipeline.block_ga.predictions.table import theory_table
+    from ...pipeline.block_ga.predict.table import theory_table
 
-    print(theory_table(*map(number_or_text, (N, K, q, M, crossover))))
+    print(theory_table(*(TypedText(text).as_number() for text in (N, K, q, M, crossover))))
 
 
 def paper(

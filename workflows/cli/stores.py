@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from ...pipeline.errors import InputError
-from .options import Imports, Store, Threads, assignments, number_or_text
+from .options import Imports, Store, Threads, assignments
 
 
 def status(store: Store) -> None:
     """Say how many of a store's runs are finished."""
-    from ...pipeline.store import summaries
+    from ...pipeline.store import format_1, summaries
     from ...pipeline.store.ledger import Ledger
     from ...pipeline.store.status import Status
 
@@ -21,10 +21,13 @@ def status(store: Store) -> None:
     dims = {"case": sweep.get("case")} | sweep["grid"]
     grid = " × ".join(f"{len(v)} {name}" for name, v in dims.items() if isinstance(v, list))
     budget = "evaluations" if "evaluations" in sweep else "generations"
-    print(f"Model: {sweep['model']}. Grid: {grid}. {budget.title()}: {sweep[budget]:,}.")
+    amount = sweep[budget] if isinstance(sweep[budget], str) else f"{sweep[budget]:,}"
+    print(f"Model: {sweep['model']}. Grid: {grid}. {budget.title()}: {amount}.")
     print(Status.of(ledger).sentence())
     groups = summaries.listed(ledger).groups
     print(f"Summaries: {', '.join(groups) or 'none yet; `epochal run` writes them at its end'}")
+    for notice in format_1.outdated(ledger.requests[-1]).values():
+        print(notice)
 
 
 def verify(store: Store, threads: Threads = None) -> None:
@@ -87,7 +90,7 @@ def replay(
         raise InputError("the population is saved as NetCDF. Name a file with -o FILE.nc.")
     texts = [re.sub("(?i)^replicate=", "replicate=", text) for text in point or ()]
     texts += [] if replicate is None else [f"replicate={replicate}"]
-    values: dict[str, Any] = {n: number_or_text(text) for n, text in assignments(texts).items()}
+    values: dict[str, Any] = assignments(texts)
     for name in values.keys() & inspect.signature(replay).parameters.keys() - {"replicate"}:
         raise InputError(f"{name} is no parameter of the grid.")
     run = replay(store, population=population, genomes=genomes or None, **values)

@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import xarray as xr
 
+from ...analysis.statistics.intervals import Floats
 from ...axes import MAX_POINTS, Axis
 from ...coordinates import selectable
 from ...epochs.analyses.threshold import MEANINGS
 from ...epochs.model import HORIZON
 from ...epochs.recorded import EPOCH
+from ...epochs.until.goal import margins
 from ...epochs.until.threshold import ThresholdQuestion
 from ...errors import InputError
 from ...execution.executors import executor
+from ...model import Point
 from ...run import update
 from ...store import view
-from ...store.files import Location
+from ...store.files import Location, files_at
+from ...store.ledger import Ledger
+from ...store.status import Status
 from ...sweeps.sweep import Sweep, parse_sweep
-from ..family import split_keywords
+from ..calls import coordinates, refuse_start, sweep_table
 from ..keywords import Fitness, Names, Numbers, given_keywords
-from .splitting import RareThreshold
+from .splitting import RareThreshold, Threshold
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -39,8 +45,10 @@ _LONGEST_WAIT = 10**8
 """If horizon × M is larger, waiting for a hundred losses takes longer than splitting does."""
 _LONGEST_HORIZON = 10**7
 _HORIZONS_IN_A_RUN = 4
-_ESTIMATE = ("critical_q", "critical_q_low", "critical_q_high")
-_PREDICTED = ("paper_critical_q", "refined_critical_q", "refined_critical_q_in_range")
+_VARIABLES = (
+    *("critical_q", "critical_q_low", "critical_q_high", "converged", "work"),
+    *("paper_critical_q", "refined_critical_q", "refined_critical_q_in_range"),
+)
 _MEANINGS = MEANINGS | {
     "converged": {"long_name": "whether rtol was reached", "units": "1"},
     "work": {"long_name": "all that was simulated", "units": "individual-generations"},
@@ -53,7 +61,7 @@ def critical_q(
     K: Numbers = None,
     M: Numbers = None,
     crossover: Numbers = None,
-    epoch: int | Sequence[int],
+    epoch: int | str | Sequence[int],
     horizon: float = 1000,
     rtol: float = 0.05,
     seed: int = 0,
@@ -84,7 +92,7 @@ def critical_q(
         Blocks, bits per block, population size, the chance that a pair is crossed (0 by default),
         and the epoch: each a value or a list.
     L, fitness, landscape, selection, pressure, parents, elite, operator, q_back, simulator, quorum
-        As in a sweep.
+        As in a sweep. Any number can be a formula of the others, such as ``pressure="M // 2"``.
     horizon, seed
         The time to loss, in generations, that defines the threshold; and the seed of the runs.
     rtol
@@ -96,7 +104,7 @@ def critical_q(
         The number of threads, by default one for each core that this job has; or a
         dask.distributed client.
     **formula_names
-        The values of the free names of a formula of fitness.
+        The values of the free names of formulas.
 
     Returns
     -------
@@ -112,75 +120,84 @@ def critical_q(
     >>> bool(found["converged"].item()), round(found["critical_q"].item(), 2)
     (True, 0.03)
     """
-    parameters = given_keywords(locals(), but=_OWN_KEYWORDS)
-    settings, grid = split_keywords(parameters, ("fitness", "quorum", "simulator"))
-    for name in grid:
-        if name.lower() in ("q", "ql", "start_epoch"):
+    keywords = given_keywords(locals(), but=_OWN_KEYWORDS)
+    refuse_start(keywords, "critical_q starts in epoch")
+    for name in keywords:
+        if name.lower() in ("q", "ql"):
             raise InputError(f"{name} is given, but critical_q chooses it. Leave it out.")
     horizon = HORIZON.value(horizon)
-    table = {
-        **settings,
+    keywords |= {"start_epoch": epoch, "q": [CANDIDATES[0], CANDIDATES[-1]]}
+    table: dict[str, Any] = sweep_table(keywords, ("fitness", "quorum", "simulator")) | {
         "seed": seed,
         "replicates": 10**6,
         "generations": math.ceil(_HORIZONS_IN_A_RUN * min(horizon, _LONGEST_HORIZON)),
         "record_every": 1000,
         "stop": ["innovation", "loss"],
         "horizon": horizon,
-        "until": {"quantity": "critical_q", "precision": _RTOL.value(rtol)},
+        "until": {"quantity": "critical_q", "precision": (rtol := _RTOL.value(rtol))},
     }
-    rows = parse_sweep(table | {"grid": grid | {"q": CANDIDATES[:2], "start_epoch": epoch}})
-    if (count := math.prod(map(len, rows.grid.values())) // 2) > MAX_POINTS // len(CANDIDATES):
+    ends = parse_sweep(table)
+    if (count := math.prod(map(len, ends.grid.values())) // 2) > MAX_POINTS // len(CANDIDATES):
         raise InputError(
             f"these are {count:,} thresholds, above the limit of {MAX_POINTS // len(CANDIDATES)} "
             "for one call. Use several calls, or a sweep with [until] and a narrower range of q."
         )
-    sweep = parse_sweep(table | {"grid": rows.grid | {"q": CANDIDATES}})
+    table = ends.table()
+    sweep = parse_sweep(table | {"grid": table["grid"] | {"q": CANDIDATES}})
+    points = [point for point in ends.points if point["q"] == CANDIDATES[0]]
+    paper, refined, in_range = _predicted(sweep, points)
     with executor(threads=threads, client=client) as workers:
-        if horizon * max(sweep.grid["M"]) > _LONGEST_WAIT or horizon > _LONGEST_HORIZON:
-            found = _by_splitting(sweep, rtol, workers)
+        if horizon * max(p["M"] for p in points) > _LONGEST_WAIT or horizon > _LONGEST_HORIZON:
+            guesses = zip(points, np.where(refined > 0, refined, paper), strict=True)
+            found = [RareThreshold(sweep, p, rtol, workers).find(guess) for p, guess in guesses]
         else:
             with TemporaryDirectory() if store is None else nullcontext(store) as location:
-                found = _by_waiting(sweep, location, workers)
-    found = found.rename(start_epoch="epoch")
-    found["epoch"].attrs = EPOCH.attrs
-    for key, variable in found.data_vars.items():
-        variable.attrs = dict(_MEANINGS[str(key)])
-    return selectable(
-        found.drop_attrs(deep=False).assign_attrs(horizon=horizon, rtol=rtol, seed=seed)
-    )
-
-
-def _by_waiting(sweep: Sweep, store: Location, workers: Any) -> xr.Dataset:
-    question = cast(ThresholdQuestion, update(sweep, store, report=False, client=workers).question)
-    tree, rows = view.open(store), {name: v for name, v in sweep.grid.items() if name != "q"}
-    found = tree["threshold"].to_dataset()[[*_ESTIMATE, "converged", *_PREDICTED]].sel(rows)
-    found = found.sel(epoch=found["start_epoch"]).drop_vars("epoch")
-    lengths = tree["runs/last_generation"].sel(rows) + 1
-    work = (lengths.sum(["q", "replicate"]) * lengths["M"]).compute(scheduler="sync")
-    work = work.transpose(*rows)
-    for number, scouted in question.scouted.items():
-        work.values.flat[number] += scouted.work
-    return found.assign(work=work)
-
-
-def _by_splitting(sweep: Sweep, rtol: float, workers: Any) -> xr.Dataset:
-    question = cast(ThresholdQuestion, sweep.question())
+                found = list(_by_waiting(sweep, location, workers))
     rows = {name: values for name, values in sweep.grid.items() if name != "q"}
+    columns: Any = zip(
+        _VARIABLES, (*zip(*found, strict=True), paper, refined, in_range), strict=True
+    )
+    labels = coordinates(ends, ends.grid, derived=points[0])
+    shape = tuple(map(len, rows.values()))
+    dataset = xr.Dataset(
+        {name: (tuple(rows), np.reshape(v, shape), dict(_MEANINGS[name])) for name, v in columns},
+        {name: v for name, v in labels.items() if "q" not in v[0]},
+        {"horizon": horizon, "rtol": rtol, "seed": seed},
+    ).rename(start_epoch="epoch")
+    dataset["epoch"].attrs = EPOCH.attrs
+    return selectable(dataset)
+
+
+def _predicted(sweep: Sweep, points: list[Point]) -> list[Floats]:
+    """Return the predicted thresholds of the epochs that these points start in."""
     model: Any = sweep.model
-    points = [sweep.point(row | {"q": CANDIDATES[0]}) for row in question.rows]
     each = [model.predictions(point) for point in points]
     epochs = np.arange(len(points)), [point["start_epoch"] for point in points]
-    predicted = [part[epochs] for part in type(each[0]).thresholds(each, model.horizon)]
-    results = [
-        RareThreshold(sweep, row, rtol, workers).find(guess)
-        for row, guess in zip(
-            question.rows, np.where(predicted[1] > 0, *predicted[1::-1]), strict=True
-        )
+    # No theory follows a formula that ties another parameter to q.
+    others = (sweep.point(point | {"q": CANDIDATES[-1]}) for point in points)
+    is_one_ga = [
+        point == other | {"q": point["q"], "qL": point["qL"]}
+        for point, other in zip(points, others, strict=True)
     ]
-    columns = [*zip(*results, strict=True), *predicted]
-    names, shape = (*_ESTIMATE, "converged", "work", *_PREDICTED), tuple(map(len, rows.values()))
-    axes = {axis.name: axis.attrs for axis in model.parameters(points[0])}
-    return xr.Dataset(
-        {n: (tuple(rows), np.reshape(c, shape)) for n, c in zip(names, columns, strict=True)},
-        {name: (name, values, axes[name]) for name, values in rows.items()},
-    )
+    found = type(each[0]).thresholds(each, model.horizon)
+    return [np.where(is_one_ga, part[epochs], np.nan) for part in found]
+
+
+def _by_waiting(sweep: Sweep, store: Location, workers: Any) -> Iterator[Threshold]:
+    """Yield each row's threshold from its own points, whatever other GAs the store holds."""
+    if (ledger := Ledger.read(files_at(store))).requests:
+        # Stored runs cannot be cut, and a time to loss does not depend on their length.
+        sweep = replace(
+            sweep, generations=max(sweep.generations, *Status.of(ledger).lengths.tolist())
+        )
+    question = cast(ThresholdQuestion, update(sweep, store, report=False, client=workers).question)
+    lengths = view.run_groups(ledger := Ledger.at(store))["runs"]["last_generation"]
+    for number, (row, measured) in enumerate(zip(question.rows, question.measured, strict=True)):
+        work = question.scouted[number].work if number in question.scouted else 0
+        for one in measured:
+            point = sweep.model.with_implied(sweep.point(one.values), ledger.schema.axes)
+            own = lengths.sel({axis: point[axis] for axis in ledger.schema.axes})
+            work += np.nansum(own.values + 1) * point["M"]
+        found = question.estimate(row, measured)[0]
+        is_precise = bool(margins(*found) <= question.goal.margin)
+        yield Threshold(found[0], found[1], found[2], is_precise, float(work))

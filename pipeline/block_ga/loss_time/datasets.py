@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from itertools import islice, product
-from typing import TYPE_CHECKING, Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import xarray as xr
@@ -15,14 +15,14 @@ from ....sim.block_ga.setting import MAX_CLASSES
 from ....sim.block_ga.simulator import check
 from ...axes import Axis, read_grid
 from ...coordinates import selectable
-from ...epochs.model import QUORUM
 from ...epochs.recorded import EPOCH
 from ...errors import InputError
 from ...execution.executors import Executor, Threads, executor, thread_count
 from ...model import Point
+from ..calls import coordinates, refuse_start, sweep_of_keywords
 from ..family import as_input_error
 from ..keywords import Fitness, Names, Numbers, given_keywords
-from ..model import RoyalRoadModel, read_keywords
+from ..model import RoyalRoadModel
 from .search import LossTime, Repeat, Rounds, Search
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 MAX_ENTRIES = 10_000
 
-_OWN_KEYWORDS = "epoch", "quorum", "seed", "rtol", "max_work", "threads", "workers", "client"
+_OWN_KEYWORDS = "epoch", "seed", "rtol", "max_work", "threads", "workers", "client"
 _EPOCH = Axis(EPOCH.name, EPOCH.long_name, int, 0, MAX_CLASSES - 1, units=EPOCH.units)
 _SEED = Axis("seed", "seed", int, 0, 2**64 - 1)
 _RTOL = Axis("rtol", "relative tolerance", float, 0.001, 1, hint="For ±20%, write 0.2.")
@@ -86,7 +86,7 @@ def loss_time(
         Blocks, bits per block, mutation probability per bit, population size, the chance that a
         pair is crossed (0 by default), and the epoch: each a value or a list.
     L, qL, fitness, landscape, selection, pressure, parents, elite, operator, q_back, quorum
-        As in a sweep.
+        As in a sweep. Any number can be a formula of the others, such as ``q="1 / L"``.
     seed
         An entry depends on this, its own parameters, ``rtol`` and ``max_work``, and nothing else.
     rtol
@@ -97,7 +97,7 @@ def loss_time(
         The number of threads, by default one for each core that this job has; or a
         dask.distributed client. ``workers`` is another name for ``threads``.
     **formula_names
-        The values of the free names of a formula of fitness.
+        The values of the free names of formulas.
 
     Returns
     -------
@@ -114,11 +114,13 @@ def loss_time(
     >>> round(math.log10(times["mean_time"].item()))
     9
     """
-    model, grid = read_keywords(given_keywords(locals(), but=_OWN_KEYWORDS))
-    if "start_epoch" in grid:
-        raise InputError("start_epoch is given, but loss_time starts in epoch. Leave it out.")
-    model = model.model_copy(update={"quorum": None if quorum is None else QUORUM.value(quorum)})
-    names, grid = list(grid), grid | read_grid([_EPOCH], {"epoch": epoch})
+    keywords = given_keywords(locals(), but=_OWN_KEYWORDS)
+    refuse_start(keywords, "loss_time starts in epoch")
+    sweep = sweep_of_keywords(keywords, ("fitness", "quorum"))
+    model, grid = (
+        cast(RoyalRoadModel, sweep.model),
+        sweep.grid | read_grid([_EPOCH], {"epoch": epoch}),
+    )
     shape = tuple(map(len, grid.values()))
     options = {
         "seed": _SEED.value(seed),
@@ -130,10 +132,7 @@ def loss_time(
             f"the grid has {math.prod(shape):,} entries, above the limit of {MAX_ENTRIES:,}. "
             "Use fewer values, or several calls."
         )
-    points = [
-        model.point(dict(zip(names, values, strict=True)))
-        for values in product(*(grid[name] for name in names))
-    ]
+    points = sweep.points
     last = max(len(model.class_fitness(point)) for point in points) - 1
     if grid["epoch"][-1] > last:
         raise InputError(f"epoch is {grid['epoch'][-1]}, but the last epoch of this GA is {last}.")
@@ -143,10 +142,8 @@ def loss_time(
         with nullcontext(Threads(threads)) if client is None else executor(client=client) as tasks:
             run_searches([entry for entry in entries if isinstance(entry, Search)], tasks)
     results = [entry.result() if isinstance(entry, Search) else entry for entry in entries]
-    axes = [axis for axis in model.parameters(points[0]) if axis.name in grid] + [_EPOCH]
-    dataset = xr.Dataset(
-        coords={axis.name: (axis.name, grid[axis.name], axis.attrs) for axis in axes}, attrs=options
-    )
+    epochs = {_EPOCH.name: (_EPOCH.name, grid["epoch"], _EPOCH.attrs)}
+    dataset = xr.Dataset(coords=coordinates(sweep, sweep.grid) | epochs, attrs=options)
     for name, (long_name, units) in _MEANINGS.items():
         values = np.reshape([getattr(result, name) for result in results], shape)
         dataset[name] = tuple(grid), values, {"long_name": long_name, "units": units}

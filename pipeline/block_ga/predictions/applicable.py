@@ -14,7 +14,7 @@ from ....theory.royal_road.threshold import critical_q
 from ...analysis.statistics.intervals import Floats
 from ...cancellation import check_cancelled
 from ...epochs.predictions import PredictedThresholds, Predictions, Quantity, Theory
-from .grid import algorithm_of, obstacle
+from .algorithm import algorithm_of, obstacle
 from .values import BlockValues
 
 

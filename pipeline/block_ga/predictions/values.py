@@ -11,7 +11,7 @@ from ....theory.royal_road.durations import histogram_of_peaks
 from ....theory.royal_road.dynamics import chance_of_starting_below
 from ...analysis.statistics.intervals import Floats
 from ...epochs.predictions import PredictedValues, Quantity, Theory
-from .grid import algorithm_of
+from .algorithm import algorithm_of
 from .variables import PREDICTED, REFINED, WITH_CROSSOVER, paper_variables, refined_variables
 
 MOST_RUNS_WITH_A_LOSS = 0.1

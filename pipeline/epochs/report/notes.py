@@ -149,11 +149,12 @@ def _without_theory(reasons: list[str]) -> list[Finding]:
 
 def _scope(table: PointTable, stop: Sequence[str]) -> Iterator[Finding]:
     if "start_epoch" in table.parameters:
+        start = "start_score" if "start_score" in table.parameters else "start_epoch"
         yield Finding(
             "Runs start from M copies of one string, which lengthens their first visit. Levels and "
             "times to loss leave out that start, and all epochs below the highest that a run has "
             "been in."
-            + ("" if "start_epoch" in table.varied else " For those, give start_epoch a list.")
+            + ("" if np.ptp(table["start_epoch"]) else f" For those, give {start} a list.")
         )
     if {"loss", "innovation"} & set(stop):
         yield Finding(

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from ...analysis.statistics.intervals import Z
-from ...errors import InputError
 from ...model import Point, Summary
 from ...question import Candidates, MapTasks, Measured, Question, Round, Standing
 from ..predictions import Predictions
 from ..summary import EpochSummary
+from .answerable import check_answerable
 from .goal import GROUPS, Goal, coarsely, highest_with_value, margins
 
 _FIRST_RUNS = 32
@@ -40,8 +40,9 @@ class ReplicatesQuestion(Question):
         self._model, self._goal, self._candidates = model, goal, candidates
         grid = candidates.grid
         self._cells = [dict(zip(grid, v, strict=True)) for v in itertools.product(*grid.values())]
-        for values in self._cells:
-            check_epoch(model, goal, candidates.point(values))
+        model.check_points(points := list(map(candidates.point, self._cells)))
+        for point in points:
+            check_answerable(model, goal, point)
 
     def summary(self, point: Point) -> Summary:
         """Return an empty summary of the quantity's group."""
@@ -96,9 +97,3 @@ def standing(more: Round, reached: list[float], goal: Goal) -> Standing:
     """Return a round together with the margins that have been reached before it."""
     converged = sum(margin <= goal.margin for margin in reached)
     return Standing(more, converged, len(reached), math.expm1(min(max(reached), 100)))
-
-
-def check_epoch(model: Any, goal: Goal, point: Point) -> None:
-    """Refuse an epoch that a point lacks, since no number of runs would give it a value."""
-    if (goal.epoch or 0) > (last := len(model.class_fitness(point)) - 1):
-        raise InputError(f"[until] has epoch = {goal.epoch}, but the last epoch is {last}.")

@@ -20,8 +20,9 @@ from ...model import Constants, Point, Summary
 from ...question import Candidates, MapTasks, Measured, Question, Round, Standing, Values
 from . import allocation
 from .allocation import Evidence, Line
+from .answerable import check_answerable
 from .goal import Goal, coarsely, highest_with_value, margins
-from .replicates import check_epoch, standing, summary_of
+from .replicates import standing, summary_of
 
 _SCOUT_SEED = 0x73636F7574
 _FEWEST_RUNS = 4
@@ -136,7 +137,7 @@ class ThresholdQuestion(Question):
     """Chooses values of q and their replicates until each row's threshold is precise enough."""
 
     def __init__(self, model: Any, goal: Goal, candidates: Candidates) -> None:
-        self._model, self._goal, self._candidates = model, goal, candidates
+        self._model, self.goal, self._candidates = model, goal, candidates
         grid, forms = candidates.grid, model.mutation_forms
         self._axis = next((name for name in forms if name in grid), forms[0])
         self._values = [value for value in grid.get(self._axis, ()) if value > 0]
@@ -149,9 +150,11 @@ class ThresholdQuestion(Question):
         cells = itertools.product(*others.values())
         self.rows = [dict(zip(others, cell, strict=True)) for cell in cells]
         for row, place in itertools.product(self.rows, (0, -1)):
-            check_epoch(model, goal, self._point(row, place))
+            check_answerable(model, goal, self._point(row, place))
         self.scouted: dict[int, Scouted] = {}
         """By the number of the row. Scouts depend on the sweep alone, so they are run once."""
+        self.measured: list[list[Measured]] = []
+        """The points of each row that had runs at the last `plan`, by rising q."""
 
     def _at(self, row: Values, place: int) -> Values:
         values = row | {self._axis: self._values[place]}
@@ -172,7 +175,7 @@ class ThresholdQuestion(Question):
         paper, refined, _ = type(each[0]).thresholds(each, model.horizon)
         found = np.full(len(points), np.nan)
         for row, point in enumerate(points):
-            if (epoch := self._goal.epoch_at(point)) is not None:
+            if (epoch := self.goal.epoch_at(point)) is not None:
                 unit = point[self._axis] / point[model.mutation_axis]
                 found[row] = unit * np.nan_to_num(refined[row, epoch], nan=paper[row, epoch])
         return np.log(np.where(found > 0, found, np.nan))
@@ -187,7 +190,7 @@ class ThresholdQuestion(Question):
                 self.rows[number],
                 self._axis,
                 self._values,
-                self._goal.epoch_at(self._point(self.rows[number], 0)),
+                self.goal.epoch_at(self._point(self.rows[number], 0)),
                 float(self._predicted[number]),
             )
             for number in new
@@ -200,19 +203,19 @@ class ThresholdQuestion(Question):
         values = np.array([m.values[self._axis] for m in measured], float)
         return values, Estimate(*(np.array(part).T for part in times))
 
-    def _margin(self, row: Values, measured: list[Measured]) -> tuple[float, int | None]:
-        """Return the margin that a row's stored runs reach, and the epoch if it is known."""
-        epoch = self._goal.epoch_at(self._point(row, 0))
+    def estimate(self, row: Values, measured: list[Measured]) -> tuple[Floats, int | None]:
+        """Return the threshold and limits that a row's runs give, and its epoch if it is known."""
+        epoch = self.goal.epoch_at(self._point(row, 0))
         if not measured:
-            return math.inf, epoch
+            return np.full(3, np.nan), epoch
         values, times = self._times(measured)
         if epoch is not None:
             times = Estimate(*(part[epoch : epoch + 1] for part in times))
         found = first_crossing(values, times, self._model.horizon).position
         place = 0 if epoch is not None else int(highest_with_value(found.value, found.high))
         if place < 0:
-            return math.inf, None
-        return float(margins(*found)[place]), place if epoch is None else epoch
+            return np.full(3, np.nan), None
+        return np.array(found)[:, place], place if epoch is None else epoch
 
     def plan(self, measured: list[Measured], map_tasks: MapTasks) -> Standing:
         """Return, for each row whose limits are too wide, the candidates that need more runs."""
@@ -220,12 +223,13 @@ class ThresholdQuestion(Question):
         for one in sorted(measured, key=lambda m: m.values[self._axis]):
             if one.values[self._axis] > 0:
                 by_row.get(tuple(one.values[name] for name in self.rows[0]), []).append(one)
-        stored = list(by_row.values())
-        reached = list(map(self._margin, self.rows, stored))
-        unfinished = [n for n, (margin, _) in enumerate(reached) if margin > self._goal.margin]
+        stored = self.measured = list(by_row.values())
+        estimates = map(self.estimate, self.rows, stored)
+        reached = [(float(margins(*found)), epoch) for found, epoch in estimates]
+        unfinished = [n for n, (margin, _) in enumerate(reached) if margin > self.goal.margin]
         self._scout(unfinished, map_tasks)
         more = [pair for n in unfinished for pair in self._more(n, stored[n], *reached[n])]
-        return standing(more, [margin for margin, _ in reached], self._goal)
+        return standing(more, [margin for margin, _ in reached], self.goal)
 
     def _more(
         self, number: int, measured: list[Measured], margin: float, epoch: int | None
@@ -244,7 +248,7 @@ class ThresholdQuestion(Question):
             yields = [*map(Yield, stored.log_q, [length] * len(values), of_runs), *yields]
         candidates = np.log(self._values)
         line, exposures = allocation.allocate(
-            candidates, evidence, stored, self._goal.margin, margin
+            candidates, evidence, stored, self.goal.margin, margin
         )
         have, more = {one.values[self._axis]: one.runs for one in measured}, []
         for place, wanted in exposures.items():
@@ -267,7 +271,7 @@ class ThresholdQuestion(Question):
             line = Line(np.nan_to_num(predicted, nan=np.median(candidates)), slope)
             share = min(self._candidates.generations(point) / self._model.horizon, 1e3)
             share = min(share, 1) if "loss" in self._model.stop else share
-            runs = 0.7 * allocation.needed_losses(slope, self._goal.margin) / max(share, 1e-3)
+            runs = 0.7 * allocation.needed_losses(slope, self.goal.margin) / max(share, 1e-3)
             nearest = np.argsort(np.abs(candidates - line.threshold), kind="stable").tolist()
             limit = self._candidates.replicates
             likely += [(self._at(row, place), coarsely(runs, limit)) for place in nearest[:2]]

@@ -1,8 +1,8 @@
 """The string of class ``start_epoch`` that generation 0 copies.
 
 Python writes a pattern: for each block its number of ones, `UNALIGNED` or `ANY`. Each run draws its
-own string from that. A class can have several scores, and then the one is taken that lies nearest
-to the score of a random string.
+own string from that. Of a class with several scores it has ``start_score``, or else the one that
+lies nearest to the score of a random string.
 """
 
 from functools import lru_cache
@@ -17,7 +17,7 @@ from ...random.streams import below
 from ...simd.hints import no_unroll
 from ..errors import SettingError
 from ..initial import ANY, UNALIGNED, clear_founder, draw_block
-from ..landscapes import HIERARCHICAL, ROYAL_ROAD, STAIRCASE, TRAP
+from ..landscapes import HIERARCHICAL, LANDSCAPES, ROYAL_ROAD, STAIRCASE, TRAP
 from ..population import Population, stream_of
 from ..setting import Setting
 from .user_landscape import scorer_of
@@ -40,19 +40,33 @@ def founder_pattern(setting: Setting) -> Pattern:
     return Pattern(blocks, setting.landscape in (ROYAL_ROAD, TRAP), blocks.copy())
 
 
+def scores_of_class(setting: Setting) -> NDArray[np.intp]:
+    """Return the scores that the founder can have, without those that no string is known to."""
+    possible = setting.class_of_score == setting.start_epoch
+    if setting.start_score is not None:
+        possible &= np.arange(len(possible)) == setting.start_score
+    if setting.landscape == HIERARCHICAL:
+        possible &= _hierarchical_scores(int(setting.N))
+    return np.flatnonzero(possible)
+
+
+def founder_score(setting: Setting) -> int | None:
+    """Return the founder's score, or None if there is none or a search chooses among several."""
+    N, K, landscape, scores = setting.N, setting.K, setting.landscape, scores_of_class(setting)
+    if not len(scores) or (len(scores) > 1 and landscape.name not in LANDSCAPES):
+        return None
+    aligned = N * 0.5**K
+    typical = aligned * (K + 1) + N * (K / 2 - 1) if landscape == TRAP else aligned
+    return int(scores[np.abs(scores - (0 if landscape == STAIRCASE else typical)).argmin()])
+
+
 @lru_cache(64)
 def _blocks(setting: Setting) -> list[int]:
     N, K, landscape = int(setting.N), int(setting.K), setting.landscape
     if landscape.function:
         return _search(setting)
-    possible = setting.class_of_score == setting.start_epoch
-    if landscape == HIERARCHICAL:
-        possible &= _hierarchical_scores(N)
-    if not possible.any():
+    if (score := founder_score(setting)) is None:
         raise _no_string(setting, f"no string has that on the {landscape.name} landscape")
-    scores, aligned = np.flatnonzero(possible), N * 0.5**K
-    typical = aligned * (K + 1) + N * (K / 2 - 1) if landscape == TRAP else aligned
-    score = int(scores[np.abs(scores - (0 if landscape == STAIRCASE else typical)).argmin()])
     if landscape == HIERARCHICAL:
         return [K if one else UNALIGNED for one in _hierarchical_blocks(N, score)]
     if landscape == TRAP:  # spread evenly, so that high scores have blocks of all zeros or all ones
@@ -64,10 +78,10 @@ def _blocks(setting: Setting) -> list[int]:
 
 def _no_string(setting: Setting, reason: str) -> SettingError:
     fitness = setting.class_fitness[setting.first_epoch]
-    return SettingError(
-        f"start_epoch is {setting.start_epoch}, the class of fitness {fitness:g}, but {reason} "
-        f"at N = {setting.N}, K = {setting.K}."
-    )
+    wanted = f"start_epoch is {setting.start_epoch}, the class of fitness {fitness:g}"
+    if setting.start_score is not None:
+        wanted = f"start_score is {setting.start_score}"
+    return SettingError(f"{wanted}, but {reason} at N = {setting.N}, K = {setting.K}.")
 
 
 @lru_cache(16)
@@ -91,7 +105,7 @@ def _hierarchical_blocks(N: int, score: int) -> list[bool]:
 def _search(setting: Setting) -> list[int]:
     """Find a string of the class by local search, from random bits, all ones and all zeros."""
     score, L, random = scorer_of(setting), setting.L, Random(0).random
-    wanted = np.flatnonzero(setting.class_of_score == setting.start_epoch)
+    wanted = scores_of_class(setting)
     scores = np.arange(setting.top + 1)
     after = np.searchsorted(wanted, scores).clip(max=len(wanted) - 1)
     distance = np.minimum(abs(wanted[after] - scores), abs(wanted[after - 1] - scores)).tolist()

@@ -21,9 +21,17 @@ from ...epochs.recorded import CLASSES, DIMENSIONS, FITNESS
 from ...errors import InputError
 from ...store.chunked import when_used
 from ...store.layout import GENERATION
+from ..calls import coordinates
 from ..keywords import Fitness, Names, Numbers, given_keywords
-from .grid import TheoryGrid, algorithm_of, refined_options
-from .variables import PREDICTED, REFINED, WITH_CROSSOVER, paper_variables, refined_variables
+from ..predictions.algorithm import algorithm_of, refined_options
+from ..predictions.variables import (
+    PREDICTED,
+    REFINED,
+    WITH_CROSSOVER,
+    paper_variables,
+    refined_variables,
+)
+from .grid import TheoryGrid
 
 _TRAJECTORY = {
     "mean_fitness": ("mean fitness of an infinite population (5.31)", FITNESS),
@@ -98,14 +106,14 @@ def predict(
     ----------
     N, K, q, M, L, qL
         Blocks, bits per block, mutation probability per bit and population size: each a value
-        or a list. ``L`` can stand in for N, and ``qL`` for q.
+        or a list, or a formula of the others. ``L`` can stand in for N, and ``qL`` for q.
     crossover, operator
         Crossover on the Royal Road, as in a sweep.
     landscape, fitness, selection, pressure, parents
         Without crossover: the Royal Road or the staircase, any fitness that rises with the score,
         and proportional, tournament, rank or truncation selection. Other GAs raise `InputError`.
     **formula_names
-        The values of the free names of a formula of fitness.
+        The values of the free names of formulas.
 
     Returns
     -------
@@ -215,13 +223,12 @@ def _check_size(numbers: int, fix: str) -> None:
 def _dataset(
     variables: Mapping[str, tuple[tuple[str, ...], Any]], grid: TheoryGrid, **others: Any
 ) -> xr.Dataset:
-    dataset = xr.Dataset(variables, grid.values | others)
+    dataset = xr.Dataset(variables, coordinates(grid.sweep, grid.values) | others)
     meanings = PREDICTED | REFINED | _TRAJECTORY
     for name in variables:
         long_name, units = meanings[name]
         units = "blocks" if units == FITNESS and grid.family.fitness is None else units
         dataset.variables[name].attrs.update(long_name=long_name, units=units)
-    attributes = _COORDINATES | {axis.name: axis.attrs for axis in grid.family.axes}
-    for name in (*grid.values, *others):
-        dataset.variables[name].attrs.update(attributes[name])
+    for name in others:
+        dataset.variables[name].attrs.update(_COORDINATES[name])
     return selectable(dataset)

@@ -1,5 +1,6 @@
-"""A results folder that the first release regenerated (see write_results.py) is carried on."""
+"""A results folder that each release regenerated (see write_results.py) is carried on."""
 
+import re
 import tarfile
 from pathlib import Path
 
@@ -14,9 +15,9 @@ from epochal.workflows.regenerate.refresh import regenerate
 PAPERS = {"papers": ["royal-road"]}
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).with_name("results-1.tar.xz")) as archive:
+@pytest.fixture(autouse=True, params=["results-1", "results-2"])
+def folder(request, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
 
@@ -46,5 +47,5 @@ def test_its_kept_store_comes_back_and_is_compared_with_what_it_reported():
     sweep = Path("sweeps/a.toml")
     sweep.write_text(sweep.read_text().replace("seed = 1", "seed = 2"))
     entry = regenerate("sweeps", "out").entries["a"]
-    assert entry.runs_simulated == 0 and "a.kept-84763294.zarr again" in entry.notes[1]
+    assert entry.runs_simulated == 0 and re.search(r"a\.kept-\w{8}\.zarr again", entry.notes[1])
     assert "seed 1 -> 2" in entry.stores["a.zarr"].last_change.causes

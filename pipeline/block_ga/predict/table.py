@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...spelling import format_value
-from .applicable import BlockPredictions
+from ..predictions.applicable import BlockPredictions
 from .grid import TheoryGrid
 
 _OUT_OF_RANGE, _UNDEFINED = "*", "-"
@@ -49,8 +49,9 @@ def _side_by_side(title: str, columns: dict[str, list[str]]) -> list[str]:
 def theory_table(N: object, K: object, q: object, M: object, crossover: object = 0) -> str:
     """Return a table with a row for each epoch, and the paper's and refined values side by side."""
     grid = TheoryGrid({"N": N, "K": K, "q": q, "M": M, "crossover": crossover})
-    point = {name: value for name, (value,) in grid.values.items()}
-    expected = BlockPredictions.values([BlockPredictions(grid.setting((0,) * len(point)))])
+    given = [*grid.values, *grid.sweep.design.formulas]
+    point = {name: grid.sweep.points[0][name] for name in given}
+    expected = BlockPredictions.values([BlockPredictions(grid.setting((0,) * len(grid.shape)))])
     paper, level, share = expected.theory, "{:.3f}".format, "{:.3g}".format
     refined_level, level_holds = expected.refined("level")
     duration, duration_holds = expected.refined("mean_duration")

@@ -1,0 +1,1 @@
+"""The calls that give the theory over a grid, without simulating."""

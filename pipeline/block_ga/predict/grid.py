@@ -1,0 +1,65 @@
+"""The grids of GAs that the theory can be asked about."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from ....sim.block_ga.setting import Setting
+from ...errors import InputError
+from ...model import Point
+from ..calls import refuse_start, sweep_of_keywords
+from ..model import RoyalRoadModel
+from ..predictions.algorithm import obstacle
+
+_INFINITE = 10**18
+
+
+class _Unsimulated(RoyalRoadModel):
+    """The model without the limits of its simulators."""
+
+    def point(self, values: Mapping[str, Any]) -> Point:
+        """Return a combination of values, with the parameters derived from them."""
+        return self.family.point(values)
+
+
+class TheoryGrid:
+    """The values of each dimension that a call of the theory names, and the GA at each point."""
+
+    def __init__(self, keywords: Mapping[str, Any], *, infinite: bool = False) -> None:
+        names = {name.lower(): name for name in keywords}
+        for name in ("m", "parents"):
+            if infinite and name in names:
+                raise InputError(
+                    f"{names[name]} is given, but this population is infinite. Leave it out."
+                )
+        if not infinite and "m" not in names:
+            raise InputError("M (population size) is missing.")
+        refuse_start(keywords, "the theory is for a random start")
+        keywords = {"M": _INFINITE, **keywords} if infinite else keywords
+        self.sweep = sweep_of_keywords(keywords, ["fitness"], _Unsimulated)
+        if infinite and any("M" in f.names for f in self.sweep.design.formulas.values()):
+            raise InputError("a formula uses M, but this population is infinite. Give a number.")
+        self.family = self.sweep.model.family  # type: ignore[attr-defined]
+        self._first = {name: values[0] for name, values in self.sweep.grid.items()}
+        self.values = {
+            name: values
+            for name, values in self.sweep.grid.items()
+            if (name, values) != ("crossover", [0]) and not (infinite and name == "M")
+        }
+        self.shape = tuple(map(len, self.values.values()))
+
+    def setting(self, index: tuple[int, ...]) -> Setting:
+        """Return the GA at an index of the grid, or refuse it if no theory describes it."""
+        at = {name: values[i] for (name, values), i in zip(self.values.items(), index, strict=True)}
+        setting: Setting = self.family.setting(self.sweep.point(self._first | at))
+        if words := obstacle(setting):
+            raise InputError(
+                f"The theory does not cover {words}. Leave that out, or measure this GA with "
+                "epochal.simulate, run or loss_time."
+            )
+        return setting
+
+    @cached_property
+    def epochs(self) -> int:
+        """Return the largest number of epochs at any point."""
+        return int(max(self.values.get("N") or (point["N"] for point in self.sweep.points))) + 1

@@ -1,0 +1,33 @@
+"""Describe a GA to the refined theory, and say what in it that theory does not cover."""
+
+from typing import Any
+
+from ....sim.block_ga.setting import Setting
+from ....theory.refined.algorithm import Algorithm
+
+
+def refined_options(setting: Setting) -> dict[str, Any]:
+    """Return the keywords that describe a GA to the refined theory, each in one spelling."""
+    options: dict[str, Any] = {"landscape": setting.landscape.name, "selection": setting.selection}
+    if setting.fitness is not None:
+        options["fitness"] = tuple(setting.score_fitness.tolist())
+    if setting.selection != "proportional":
+        is_count = setting.selection == "truncation"
+        options["pressure"] = setting.M / setting.strength if is_count else setting.strength
+    if setting.crossover:
+        options |= {"crossover": setting.crossover, "operator": setting.operator}
+    return options
+
+
+def algorithm_of(setting: Setting) -> Algorithm:
+    """Return a GA as the refined theory describes it."""
+    return Algorithm(setting.N, setting.K, setting.q, **refined_options(setting))
+
+
+def obstacle(setting: Setting) -> str:
+    """Return the words for what the refined theory does not cover in a GA, or else ""."""
+    if setting.elite:
+        return "an elite"
+    if setting.back_rate != setting.q:
+        return "a q_back other than q"
+    return algorithm_of(setting).obstacle

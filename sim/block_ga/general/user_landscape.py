@@ -1,7 +1,11 @@
 """A user's landscape: compiled by itself, and called by the kernel through its address."""
 
 import ctypes
+import dis
+import linecache
 import math
+import os
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -27,15 +31,18 @@ from ...simd.vectors import (
     signed,
 )
 from .. import genome
-from ..errors import ScoreError, SettingError
+from ..errors import SettingError
 from ..genome import VECTOR_WORDS, GenomeLayout
 from ..setting import Setting
+from .user_checks import Trial, score_error
 
 _MEMO_WORDS = 2**15  # so that the memo stays in a core's own cache
 _UNPACKED_WORDS = 2**8
 _PAUSE = 8  # groups of strings
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _BITS = types.Array(types.int8, 1, "C", readonly=True)
+_LIBRARIES = (__file__, os.path.dirname(numba.__file__) + os.sep)
+_trial = cache(Trial)
 
 
 class UserFunction(NamedTuple):
@@ -82,20 +89,41 @@ def _compile(name: str, function: Callable[..., Any]) -> Any:
             call
         )
     except Exception as error:  # numba's errors share no class
-        raise SettingError(
-            f"numba cannot compile the landscape {name} as a function from (bits, N, K) to one "
-            f"number, where bits is a read-only array. It says: {_gist(error)}"
-        ) from None
+        problem = _wrong_result(score) or _gist(error, score.py_func)
+        raise SettingError(f"numba cannot compile the landscape {name}. {problem}") from None
 
 
-def _gist(error: Exception) -> str:
-    """Return the cause and the place from one of numba's long messages."""
-    lines = [line.strip() for line in str(error).splitlines()]
+def _wrong_result(score: Any) -> str:
+    """Return a message if a function compiles by itself, since then its result is no number."""
+    if not score.nopython_signatures:
+        return ""
+    code = score.py_func.__code__
+    returns = [step for step in dis.get_instructions(code) if step.opname.startswith("RETURN")]
+    line = returns[-1].positions.lineno if returns and returns[-1].positions else None
+    return (
+        f"{_place(code.co_filename, line or code.co_firstlineno)}, it returns "
+        f"{score.nopython_signatures[0].return_type}. Return one number, as in return bits.sum()."
+    )
+
+
+def _gist(error: Exception, function: Any) -> str:
+    """Return the user's line and the cause from one of numba's long messages, and a way out."""
+    text, code = str(error), function.__code__
+    named = re.findall(r'File "(.+)", line (\d+)', text) + re.findall(r"from (.+) \((\d+)\)", text)
+    own = [place for place in named if not os.path.abspath(place[0]).startswith(_LIBRARIES)]
+    file, line = own[0] if own else (code.co_filename, code.co_firstlineno)
+    lines = [line.strip() for line in text.splitlines()]
     causes = [line for line in lines if line and not line.startswith(("Failed in", "During:"))]
-    places = [
-        line.rstrip(":") for line in lines if line.startswith("File") and __file__ not in line
-    ]
-    return " ".join(causes[:2] + places[:1])
+    cause = " ".join(causes[: 1 + causes[0].endswith(":")]) if causes else repr(error)
+    advice = "Write that step as a loop over numbers and arrays, and do not change bits."
+    if re.search(r"'@'|np\.v?dot|linalg", text):
+        advice = "Its matrix products need floats: for bits @ W, write (bits * W).sum()."
+    return f"{_place(file, int(line))}, numba says: {cause.rstrip('.')}. {advice}"
+
+
+def _place(file: str, line: int) -> str:
+    statement = linecache.getline(file, line).strip()
+    return f"In {os.path.basename(file)}, line {line}" + (f", `{statement}`" if statement else "")
 
 
 def _source_function(function: Any) -> Any:
@@ -135,7 +163,7 @@ def scorer_of(setting: Setting) -> Callable[[NDArray[np.int8]], int]:
         problem = f"gave the score {value:.15g}"
         if math.isnan(value) and (error := _exception(setting, bits)):
             problem = f"raised {error!r}"
-        raise _score_error(setting, bits, problem)
+        raise score_error(setting, bits, problem)
 
     return score
 
@@ -150,20 +178,9 @@ def _exception(setting: Setting, bits: NDArray[np.int8]) -> Exception | None:
     return None
 
 
-def _score_error(setting: Setting, bits: NDArray[np.int8], problem: str) -> ScoreError:
-    string = "".join(map(str, bits[:64])) + ("..." if len(bits) > 64 else "")
-    return ScoreError(
-        f"The landscape {setting.landscape.name} {problem} for the string {string} at "
-        f"N = {setting.N}, K = {setting.K}. It must give a whole number from 0 to its top, "
-        f"{setting.top:,}."
-    )
-
-
 def try_function(setting: Setting) -> None:
-    """Raise `SettingError` unless the function compiles, and scores a few strings in range."""
-    score, loci = scorer_of(setting), np.arange(setting.L)
-    for string in (loci < 0, loci >= 0, loci % 2, loci * loci % 7 < 2):
-        score(string.astype(np.int8))
+    """Raise `SettingError` unless the function compiles, and passes its `Trial`."""
+    _trial(setting.landscape.function).run(setting, scorer_of(setting))
 
 
 def raise_failure(setting: Setting, user: UserFunction) -> None:
@@ -171,7 +188,7 @@ def raise_failure(setting: Setting, user: UserFunction) -> None:
     if user.failed[0] >= 0:
         bits = user.bits[user.failed[0] :][: setting.L]
         scorer_of(setting)(bits)
-        raise _score_error(setting, bits, "gave a score out of range once, and then another")
+        raise score_error(setting, bits, "gave a score out of range once, and then another")
 
 
 @instruction

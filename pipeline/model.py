@@ -241,8 +241,15 @@ class Model(BaseModel, ABC):
         return point | {name: self.implied(name, point) for name in derived}
 
     def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
-        """Return a digest of each piece of user's code that the runs need, as "source of NAME"."""
-        return {}
+        """Return a digest of each piece of user's code that the runs need, as "source of …".
+
+        By default that is the model's own class with all that it uses, unless it is built in.
+        """
+        if self.is_built_in:
+            return {}
+        from .snapshot.models import prepare  # on use, since it imports numba
+
+        return {f"source of {self.name} and all that it uses": prepare(type(self))}
 
     def point(self, values: Mapping[str, Any]) -> Point:
         """Check one combination of the axes' values, and add the derived parameters."""

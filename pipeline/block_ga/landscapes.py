@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from ...sim.block_ga.landscapes import LANDSCAPES, Landscape
 from ..errors import InputError
 from ..formula import Formula
-from ..snapshot import Snapshot, source_of
+from ..snapshot.copy import Snapshot
+from ..snapshot.identity import Identity
 from ..spelling import short_repr
 from .axes import TOP
 
@@ -29,8 +30,8 @@ class UserLandscape:
 
     @property
     def source(self) -> str:
-        """Return the text by which a store tells this landscape from an edited one."""
-        return f"{self.snapshot.digest}, top = {self.top_formula.text}"
+        """Return the text by which any store since release 0.2.0 knows this landscape."""
+        return f"{self.snapshot.former_digest}, top = {self.top_formula.text}"
 
     def top(self, N: int, K: int) -> int:
         """Return the highest score."""
@@ -86,7 +87,7 @@ def register_landscape(
             inspect.signature(plain).bind("bits", "N", "K")
         except TypeError:
             raise InputError(f"{own_name} must take three arguments: bits, N and K.") from None
-        source_of(plain.__code__)  # read now, while the file still holds what was run
+        Identity(plain, may_import=False)  # reads the source now, while its files still hold it
         _registered[own_name] = formula, plain
         return function
 
@@ -110,5 +111,5 @@ def registered_landscapes() -> dict[str, UserLandscape | str]:
         try:
             landscapes[name] = UserLandscape(name, top, Snapshot.of(function))
         except InputError as error:
-            landscapes[name] = f"landscape {name} cannot be compiled: {error}"
+            landscapes[name] = f"landscape {name} cannot be used: {error}"
     return landscapes

@@ -82,9 +82,9 @@ class CountModel(EpochModel, StepModel):
             from_above="start_epoch" in point,
         )
 
-    def _look_at(self, state: Any, point: Point) -> None:
-        super()._look_at(state, point)
-        self._counted(state, point, len(self.class_fitness(point)), self.population_size(point))
+    def _look_at(self, state: Any, point: Point) -> list[Any]:
+        classes, M = len(self.class_fitness(point)), self.population_size(point)
+        return [*super()._look_at(state, point), *self._counted(state, point, classes, M).tolist()]
 
     def _counted(self, state: Any, point: Point, classes: int, M: int) -> NDArray[np.int64]:
         counts = np.asarray(given := self.count(state, point))

@@ -1,12 +1,10 @@
 """A model whose author gives a start, a step and what to observe."""
 
-import hashlib
-import inspect
 import re
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -20,7 +18,7 @@ from ...sim.random.streams import stream_key
 from ...sim.stepping import SteppedRuns
 from ..errors import InputError
 from ..model import Constants, Model, Point, Summary, Variable
-from ..snapshot import source_of
+from ..snapshot import former
 from ..spelling import point_text, short_repr
 
 if TYPE_CHECKING:
@@ -28,8 +26,8 @@ if TYPE_CHECKING:
 
     from ..report.page import Page
 
-_RUN_METHODS = ("point", "start", "step", "observe", "count", "class_fitness", "population_size")
 _TIMED_GENERATIONS = 3
+_REPEATED_SECONDS, _MOST_REPEATED = 0.02, 200
 _RESERVED = re.compile(r"runs|samples|replicate|generations?|last_generation|.*_low|.*_high")
 _costs: dict[tuple[type, str], Cost] = {}
 
@@ -71,15 +69,8 @@ class StepModel(Model):
                 raise self._fault(f"observed has {name}, but that name is taken. Choose another")
 
     def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
-        """Return a digest of the methods that make the runs, so that no store mixes two GAs."""
-        texts = [
-            f"{name}: {source_of(method.__code__)}"
-            for name, method in inspect.getmembers(type(self), inspect.isfunction)
-            if (name in _RUN_METHODS or not hasattr(StepModel, name))
-            and not name.startswith("__")
-            and not method.__module__.startswith("epochal.")
-        ]
-        return {f"source of {self.name}": hashlib.sha256(str(texts).encode()).hexdigest()[:16]}
+        """Return the digest of the model's code, and the one that release 0.2.0 recorded."""
+        return super().sources(grid) | {f"source of {self.name}": former.model_digest(type(self))}
 
     def run_variables(self) -> tuple[Variable, ...]:
         """Return a trace for each observation."""
@@ -90,13 +81,17 @@ class StepModel(Model):
 
     def cost(self, point: Point) -> Cost:
         """Return the cost of one run, by timing a few generations once."""
-        if (key := (type(self), f"{self!r} {point}")) not in _costs:
+        if (key := (type(self), f"{self!r} {point}")) not in _costs or not self._tried:
             states, seconds = self._states(point, 0, 0), []
             for _ in range(1 + _TIMED_GENERATIONS):
                 began = time.perf_counter()
                 self._look_at(state := next(states), point)
                 seconds.append(time.perf_counter() - began + 1e-6)
-            _costs[key] = Cost(min(seconds[1:]), seconds[0], 2 * sizeof(state))
+            cost = Cost(min(seconds[1:]), seconds[0], 2 * sizeof(state))
+            # A sweep's first point is tried for longer, since draws can be rare.
+            longer = min(int(_REPEATED_SECONDS / cost.seconds_per_generation), _MOST_REPEATED)
+            self._check_repeats(point, _TIMED_GENERATIONS + (0 if self._tried else longer))
+            _costs[key], self._tried[:] = cost, [point]
         return _costs[key]
 
     def batch(
@@ -139,9 +134,33 @@ class StepModel(Model):
             method, state = "step", self.step(state, own, rng)
         raise self._fault(f"{method} returned None, but it must return the state", point)
 
-    def _look_at(self, state: Any, point: Point) -> None:
-        """Do all that is done with a state, and so raise any fault in it."""
-        self._observed(state, point)
+    @cached_property
+    def _tried(self) -> list[Point]:
+        """Return the point that this instance tried last, once it has tried any."""
+        return []
+
+    def _check_repeats(self, point: Point, generations: int) -> None:
+        """Refuse a model if two runs from one seed, made side by side, are not the same."""
+        runs = [
+            (repr(self._look_at(state, point)) for state in self._states(point, 0, 0))
+            for _ in range(2)
+        ]
+        for generation in range(1 + generations):
+            try:
+                first, second = map(next, runs)
+            except Exception:  # the model need not work for longer than its sweep's runs
+                return
+            if first != second:
+                self.sources({})  # which can often name the line
+                raise self._fault(
+                    f"two runs from one seed differ in generation {generation}. Draw every random "
+                    "number from rng, and keep all that a run changes in its state",
+                    point,
+                )
+
+    def _look_at(self, state: Any, point: Point) -> list[Any]:
+        """Return all that is recorded of a state, and so raise any fault in it."""
+        return [float(value) for value in self._observed(state, point).values()]
 
     def _observed(self, state: Any, point: Point) -> Mapping[str, float]:
         values = self.observe(state, point)

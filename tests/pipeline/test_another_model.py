@@ -11,13 +11,14 @@ import epochal
 from epochal.pipeline import registry
 from epochal.pipeline.run import update
 
+FILE = Path(__file__).parents[1] / "released/drift_model.py"
 SWEEP = {"model": "drift", "replicates": 30, "generations": 20, "grid": {"M": [10, 40]}}
 
 
 @pytest.fixture(autouse=True)
 def drift(monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
-    runpy.run_path(str(Path(__file__).parents[1] / "released/drift_model.py"))
+    runpy.run_path(str(FILE))
 
 
 def test_it_is_stored_grown_analysed_and_reported(tmp_path):
@@ -40,3 +41,16 @@ def test_its_store_refuses_another_model(tmp_path):
     royal_road = {"replicates": 1, "generations": 1, "grid": {"N": 2, "K": 2, "q": 0, "M": 10}}
     with pytest.raises(epochal.InputError, match='model is "drift" there and "royal-road" here'):
         update(royal_road, tmp_path / "s")
+
+
+def test_its_store_refuses_an_edited_batch_but_not_an_edited_summary(tmp_path):
+    def edit(old, new):
+        (file := tmp_path / f"{len(new)}.py").write_text(FILE.read_text().replace(old, new))
+        runpy.run_path(str(file))
+
+    update(SWEEP, tmp_path / "s")
+    edit("self.total / self.count", "-1.0")
+    assert (epochal.run(SWEEP, tmp_path / "s")["diversity/final"] == -1).all()
+    edit("[seed, M, number]", "[seed, number]")
+    with pytest.raises(epochal.InputError, match="source of drift"):
+        update(SWEEP | {"replicates": 31}, tmp_path / "s")

@@ -1,7 +1,10 @@
 """Users' landscapes: registering one, its place in a store's identity, and its way to workers."""
 
+import ctypes
+import itertools
 import pickle
 import sys
+import textwrap
 import types
 
 import numba
@@ -12,7 +15,12 @@ import epochal
 from epochal import InputError
 from epochal.pipeline.block_ga import landscapes
 from epochal.pipeline.report.store_report import report
-from epochal.pipeline.snapshot import Snapshot
+from epochal.pipeline.snapshot.copy import Snapshot
+from epochal.pipeline.sweeps.sweep import parse_sweep
+from epochal.sim.block_ga.errors import ScoreError
+from epochal.sim.block_ga.general.user_landscape import scorer_of, try_function
+from epochal.sim.block_ga.landscapes import Landscape
+from epochal.sim.block_ga.setting import Setting
 
 GRID = {"N": 3, "K": 2, "q": 0.05, "M": 40}
 
@@ -162,3 +170,74 @@ def test_a_store_knows_its_landscape_but_can_be_read_without_it(tmp_path, monkey
         epochal.replay(store, landscape="f")
     grown = epochal.run(sweep | {"grid": GRID | {"q": 0.01}}, store, report=False)
     assert grown["runs/generations"].count() == 3 * 3
+
+
+TABLES = """
+import math, random
+W, SMALL = np.arange(200) % 3, np.full(200, 100, np.int8); U = (W * 7).astype(np.uint8)
+@numba.njit("int64(float64)")
+def whole(x): return x
+@numba.njit
+def half(k): return 2 ** -k
+def f(bits, N, K):
+"""
+TOTAL = "t = 0\nfor i in range(N * K): {}\nreturn {}"
+
+
+def try_on(path, body, N=100, K=2):
+    source = TABLES + textwrap.indent(body, "    ")
+    epochal.register_landscape(top=8000)(define(path / "mine.py", source))
+    parse_sweep(
+        {"replicates": 1, "generations": 1, "grid": GRID | {"N": N, "K": K, "landscape": "f"}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return np.random.randint(2)", r"calls np.random.randint \(.*mine.py, line 9\)"),
+        ("return bits.sum() == 77 and random.random() < 0.5", "calls random.random"),
+        ("return int(8 * 2 ** -K)", "score 0, when compiled, .* Python, it gives 2"),
+        ("return int(8 * half(bits[0] + 1))", "Run by Python, it gives [24]"),
+        ("return int(8 * 2 ** -W[1])", "Run by Python, it raises ValueError"),
+        (TOTAL.format("t = 2 * t + bits[i]", "t % 7"), "Run by Python, it gives"),
+        (TOTAL.format("t += int(bits[i]) << i", "t > 0"), "Run by Python, it gives"),
+        (TOTAL.format("t += bits[i] * (U[i] - U[i - 1] > 0)", "t"), "Run by Python, it gives"),
+        ("return (bits * SMALL + bits * SMALL).sum() % 999", "Run by Python, it gives"),
+        # Only a search for high scores meets such a string.
+        ("n = (bits == W % 2).sum()\nreturn n + (n > 165) * 8 * 2 ** -K", "Run by Python"),
+        ("x = 1\nreturn bits @ W", r"mine.py, line 10, `return bits @ W`.*\(bits \* W\).sum"),
+        ("x = 1\nreturn (bits.sum(),)", "mine.py, line 10, .* it returns .*Return one number"),
+        ("return bits[:1]", "line 9, .* it returns .*array"),
+        ("x = 1\nreturn int(str(bits), 2)", "mine.py, line 10, .* as a loop"),
+        ("x = 1\nimport math\nreturn x", "mine.py, line 10, `import math`"),
+    ],
+)
+def test_a_landscape_that_would_mislead_is_refused_with_its_cause(tmp_path, body, message):
+    with pytest.raises(InputError, match=message):
+        try_on(tmp_path, body)
+
+
+@pytest.mark.parametrize(
+    ("body", "score"),
+    [
+        (TOTAL.format("t += bits[i]", "t"), 200),
+        (TOTAL.format("t += SMALL[i] * bits[i]", "t // 4"), 5000),
+        (TOTAL.format("t = (t * 6364136223846793005 + bits[i]) & 1", "t"), 0),
+        ("return bits.view(np.uint8).sum()", 200),
+        ("return whole(bits.sum() / 3) + math.floor(2.0 ** -K)", 66),
+        ("return np.bincount(bits, minlength=2)[1] + W[bits].sum()", 400),
+        ("np.random.seed(bits.sum())\nreturn np.random.random() < 2", 1),
+    ],
+)
+def test_a_correct_landscape_is_not(tmp_path, body, score):
+    try_on(tmp_path, body)
+    landscape = landscapes.runnable(landscapes.registered_landscapes()["f"])
+    assert scorer_of(Setting(100, 2, 0, 1, landscape=landscape))(np.ones(200, np.int8)) == score
+
+
+def test_scores_that_change_are_refused_whatever_their_source():
+    clock = ctypes.CFUNCTYPE(ctypes.c_int)(itertools.count().__next__)
+    landscape = Landscape("clock", lambda N, K: 1, lambda bits, N, K: clock() % 2)
+    with pytest.raises(ScoreError, match=r"gave the score . and then ."):
+        try_function(Setting(2, 2, 0, 1, landscape=landscape))

@@ -30,6 +30,14 @@ Constants = dict[str, list[Any]]
 Runs = Mapping[str, NDArray[np.float64]]
 """Variables of some finished runs of one point, over (run, ...). What does not exist is NaN."""
 
+WHOLE = " and all that it uses"
+"""Ends the keys of `Model.sources`. A key without it has the digest of release 0.2.0."""
+
+
+def comparable(sources: Mapping[str, str], stored: Collection[str]) -> dict[str, str]:
+    """Return the digests that a store has keys for, but none that a newer one replaces there."""
+    return {k: text for k, text in sources.items() if k in stored and k + WHOLE not in stored}
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -249,7 +257,7 @@ class Model(BaseModel, ABC):
             return {}
         from .snapshot.models import prepare  # on use, since it imports numba
 
-        return {f"source of {self.name} and all that it uses": prepare(type(self))}
+        return {f"source of {self.name}{WHOLE}": prepare(type(self))}
 
     def point(self, values: Mapping[str, Any]) -> Point:
         """Check one combination of the axes' values, and add the derived parameters."""

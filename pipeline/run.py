@@ -15,6 +15,7 @@ from .execution.executors import (
     using_threads,
 )
 from .execution.progress import progress
+from .model import WHOLE
 from .planning.admission import (
     Proposal,
     check_sweep,
@@ -76,6 +77,7 @@ def update(
     with using_threads(where.get("threads")):  # before any cluster starts
         proposal = prepare_request(files, sweep) if question is None else None
         stored = check_sweep(files, sweep) if proposal is None else proposal.stored
+        _check_unrecorded_code(stored, sweep)
         threads = _threads_here(where)
     if show_progress and not stored.requests:  # later, a change would cost the runs so far
         likely = sweep if question is None else sweep.round(question.expected()[0])
@@ -103,6 +105,16 @@ def update(
         if report:
             changes.report = write_report(ledger, report_location(store), groups, ledger.fence)
     return changes
+
+
+def _check_unrecorded_code(ledger: Ledger, sweep: Sweep) -> None:
+    """Replay a few runs if the store has no digest of all of a user's model, as in 0.2.0."""
+    key = f"source of {sweep.model.name}{WHOLE}"
+    is_recorded = any(key in request.identity for request in ledger.requests)
+    if ledger.requests and not is_recorded and key in sweep.sources():
+        from .simulation.replay import check_some_runs  # on use, since it imports xarray
+
+        check_some_runs(ledger)
 
 
 def _threads_here(where: dict[str, Any]) -> int:

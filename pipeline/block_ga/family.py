@@ -125,9 +125,9 @@ class Family:
             return by_class if founder_score(by_class) == score else setting
 
     def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
-        """Return what identifies each of the user's landscapes in a grid, by its name."""
+        """Return what identifies each of the user's landscapes in a grid."""
         names = [name for name in grid.get("landscape", ()) if name not in LANDSCAPES]
-        return {name: self.own_landscape(name).source for name in names}
+        return {k: text for name in names for k, text in self.own_landscape(name).sources.items()}
 
     def own_landscape(self, name: str) -> UserLandscape:
         """Return a user's landscape, or raise `InputError` if this process cannot run it."""

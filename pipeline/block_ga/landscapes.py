@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from ...sim.block_ga.landscapes import LANDSCAPES, Landscape
 from ..errors import InputError
 from ..formula import Formula
+from ..model import WHOLE
 from ..snapshot.copy import Snapshot
 from ..snapshot.identity import Identity
 from ..spelling import short_repr
@@ -29,9 +30,10 @@ class UserLandscape:
     snapshot: Snapshot
 
     @property
-    def source(self) -> str:
-        """Return the text by which any store since release 0.2.0 knows this landscape."""
-        return f"{self.snapshot.former_digest}, top = {self.top_formula.text}"
+    def sources(self) -> dict[str, str]:
+        """Return the texts by which a store tells this landscape from an edited one."""
+        key, top = f"source of {self.name}", f", top = {self.top_formula.text}"
+        return {key + WHOLE: self.snapshot.digest + top, key: self.snapshot.former_digest + top}
 
     def top(self, N: int, K: int) -> int:
         """Return the highest score."""

@@ -131,7 +131,7 @@ class RoyalRoadModel(EpochModel):
 
     def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
         """Return what identifies each of the user's landscapes in a grid."""
-        return {f"source of {name}": text for name, text in self._family.sources(grid).items()}
+        return super().sources(grid) | self._family.sources(grid)
 
     def setting(self, point: Point, constants: Constants | None = None) -> Setting:
         """Return the GA of a point, ready to run, with the fitness that its constants hold."""

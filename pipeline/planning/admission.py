@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 from ..axes import CASE, SAME_VALUE, check_twins
 from ..errors import InputError
 from ..execution.executors import Threads
-from ..model import Constants, Model, Point
+from ..model import Constants, Model, Point, comparable
 from ..spelling import format_value, point_text
 from ..store.arrays import METADATA
 from ..store.fence import STAGING, OvertakenError
@@ -82,8 +82,8 @@ def _with_defaults(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
 
 def is_last_sweep(ledger: Ledger, sweep: Sweep) -> bool:
     """Return whether this is the sweep that was run last on a store."""
-    sources = sweep.sources().items()
-    is_same_code = sources <= ledger.requests[-1].identity.items()
+    last = ledger.requests[-1].identity
+    is_same_code = comparable(sweep.sources(), last).items() <= last.items()
     return is_same_code and _with_defaults(sweep.model, ledger.sweep) == sweep.table()
 
 
@@ -119,7 +119,8 @@ def _check_identity(ledger: Ledger, sweep: Sweep) -> None:
     keys = ["model"]
     if old["model"] == new["model"]:
         old = _with_defaults(model, old) | {"axes": list(ledger.schema.axes)}
-        keys = [k for k in old | new if not k.startswith(_SOURCE) or (k in old and k in new)]
+        sources = comparable(new, old)
+        keys = [key for key in old | new if not key.startswith(_SOURCE) or key in sources]
         keys = [key for key in keys if key not in model.analysis_settings]
         first = sweep.point({name: values[0] for name, values in sweep.grid.items()})
         lacking = [(name, ledger.points[0]) for name in new["axes"] if name not in old["axes"]]

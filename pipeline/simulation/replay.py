@@ -1,6 +1,6 @@
 """Run one stored run again, at full resolution, and hold it against the store."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import xarray as xr
 from ...sim.batch import Arrays
 from ..axes import Axis, meant
 from ..errors import InputError
-from ..model import Model, Observer, Point
+from ..model import Model, Observer, Point, comparable
 from ..planning.memory import check_memory
 from ..planning.migration import current_constants
 from ..planning.sizing import run_bytes
@@ -18,11 +18,14 @@ from ..spelling import match_keys, point_text
 from ..store.files import Location
 from ..store.layout import GENERATIONS, LAST_GENERATION, REPLICATE, definition
 from ..store.ledger import Ledger
+from ..store.status import Status
 from ..store.tiles import NOT_RUN
 from ..store.view import run_coordinates
 from ..sweeps.sweep import parse_model
 from .runs import RunGroup
 from .writer import ReplayError
+
+_RUNS_CHECKED = 8
 
 
 def _point_number(ledger: Ledger, model: Model, given: Mapping[str, Any]) -> int:
@@ -50,9 +53,36 @@ def _check_code(ledger: Ledger, model: Model, point: Point) -> None:
             f"The store has stream version {first.identity['stream version']}, and this epochal "
             f"{model.stream_version}. Replay it with epochal {first.versions['epochal']}."
         )
-    for key, source in model.sources({name: [value] for name, value in point.items()}).items():
+    sources = model.sources({name: [value] for name, value in point.items()})
+    stored = {key for request in ledger.requests for key in request.identity}
+    for key, source in comparable(sources, stored).items():
         if any(request.identity.get(key, source) != source for request in ledger.requests):
             raise InputError(f"The {key} has changed since the store was made. Change it back.")
+
+
+def sampled_runs(ledger: Ledger, count: int) -> Iterator[tuple[Point, int]]:
+    """Yield finished runs, spread evenly over the points. The same store gives the same sample."""
+    rng = np.random.default_rng(int(ledger.fingerprint, 16))
+    started = rng.permutation(np.flatnonzero(Status.of(ledger).stored_by_point)).tolist()
+    for place, number in enumerate(started[:count]):
+        row, inside = divmod(number, ledger.layout.tile_shape[0])
+        lengths = np.concatenate([ledger.tile(i).finished[inside] for i in ledger.indices([row])])
+        share = len(range(place, count, len(started)))
+        point = {dim: ledger.points[number][dim] for dim in ledger.schema.axes}
+        for replicate in rng.permutation(np.flatnonzero(lengths > NOT_RUN))[:share].tolist():
+            yield point, replicate
+
+
+def check_some_runs(ledger: Ledger) -> None:
+    """Raise `InputError` unless a few stored runs come out the same with today's code."""
+    for point, replicate in sampled_runs(ledger, _RUNS_CHECKED):
+        try:
+            replay(ledger.files.location, replicate, **point)
+        except ReplayError as error:
+            raise InputError(
+                f"{ledger.files.location} holds other data than this model makes: {error} Undo "
+                "your edits of its code, or give the sweep a new store with -o."
+            ) from None
 
 
 def _observed(group: RunGroup, observer: Observer, traces: Arrays, generations: int) -> Arrays:

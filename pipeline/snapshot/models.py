@@ -24,15 +24,15 @@ from .randomness import global_draw
 from .source import check_not_edited
 
 _NOT_FOR_RUNS = {
-    # A store compares these by their values, or by the points and lengths that they give.
-    *("name", "stream_version", "axes", "grid_axes", "analysis_settings", "generations_within"),
+    # A store compares these by their values, or by the points that they give.
+    *("name", "stream_version", "axes", "grid_axes", "analysis_settings"),
     *("observed", "run_variables", "constant_variables", "dimensions", "coordinates", "sources"),
-    *("implied", "with_implied"),
+    *("implied", "with_implied", "why_unused", "check_points"),
     # These plan, analyse and describe.
     *("cost", "advice", "faster_ways", "question", "observer", "is_built_in", "describe", "report"),
     *("summary", "summary_variables", "summarised_samples", "combine", "predictions", "keeps_best"),
     *("theory_variables", "shares_source", "problem_axes", "fitness_counts", "rare_loss_advice"),
-    *("mutation_axis", "mutation_forms", "evaluations_per_generation"),
+    *("mutation_axis", "mutation_forms", "never_changes"),
 }
 _CACHED_FUNCTION = type(cache(len))
 

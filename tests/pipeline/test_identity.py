@@ -335,6 +335,25 @@ def test_stores_of_release_0_2_0_still_know_their_code(load):
     assert identity["source of mine"] == "280757e38b2b9ce9, top = 9"
 
 
+def test_a_store_without_the_whole_digest_is_replayed_before_it_grows(load, run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(epochal.Model, "sources", lambda self, grid: {})  # as in release 0.2.0
+        load(EDITS["helper"].replace("?", "2"))
+        run()
+    load(EDITS["helper"].replace("?", "3"))
+    with pytest.raises(InputError, match="comes out differently"):
+        run(3)
+    load(EDITS["helper"].replace("?", "2"))
+    assert run(3).sizes["replicate"] == 3
+
+
+def test_a_store_takes_an_edit_of_a_method_that_only_reports_use(load, run, tmp_path):
+    for replicates in (2, 3):
+        load(model("1", members=f"def title(self): return {replicates}"))
+        assert run(replicates).sizes["replicate"] == replicates
+    assert epochal.replay(tmp_path / "s.zarr").sizes["generation"] == 6
+
+
 def test_stale_bytecode_is_refused(load, run, tmp_path):
     (file := tmp_path / "neighbour.py").write_text("def f(): return 1234")
     py_compile.compile(file, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)

@@ -193,6 +193,7 @@ def test_a_replay_that_gives_other_traces_changes_nothing(
     store, new_variable, counter, monkeypatch
 ):
     before, batch = epochal.open(store).compute(), counter.batch
+    monkeypatch.setattr(counter, "sources", lambda self, grid: {})  # an edit that no digest sees
     monkeypatch.setattr(counter, "batch", lambda self, point, *more: batch(self, {"M": 9}, *more))
     with pytest.raises(epochal.EpochalError, match="runs/height comes out differently"):
         update(sweep(), store)

@@ -5,8 +5,6 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
 from ...pipeline.analysis.summarise import summarise
 from ...pipeline.analysis.verify import verify
 from ...pipeline.axes import Axis
@@ -14,12 +12,11 @@ from ...pipeline.errors import EpochalError
 from ...pipeline.execution.executors import Executor, executor
 from ...pipeline.model import Point
 from ...pipeline.planning.admission import is_last_sweep
-from ...pipeline.simulation.replay import replay
+from ...pipeline.simulation.replay import replay, sampled_runs
 from ...pipeline.store import summaries
 from ...pipeline.store.files import Files, Location, files_at
 from ...pipeline.store.ledger import Ledger
 from ...pipeline.store.status import Status
-from ...pipeline.store.tiles import NOT_RUN
 from ...pipeline.sweeps.sweep import parse_model
 from .changes import compare
 from .index import change_text
@@ -81,7 +78,7 @@ def _store_differences(ledger: Ledger, sample: int, workers: Executor) -> Iterat
     if damaged := verify(ledger.files.location):
         yield f"{len(damaged):,} files are missing or corrupt, first {damaged[0]}."
         return
-    failures = workers.map(partial(_replay, ledger.files.location), _sampled(ledger, sample))
+    failures = workers.map(partial(_replay, ledger.files.location), sampled_runs(ledger, sample))
     yield from dict.fromkeys(filter(None, failures))
     if stored := summaries.read(ledger):
         yield from map(
@@ -89,19 +86,6 @@ def _store_differences(ledger: Ledger, sample: int, workers: Executor) -> Iterat
         )
     else:
         yield f"There are no summaries. {Status.of(ledger).sentence()}"
-
-
-def _sampled(ledger: Ledger, count: int) -> Iterator[tuple[Point, int]]:
-    """Yield finished runs, spread evenly over the points. The same store gives the same sample."""
-    rng = np.random.default_rng(int(ledger.fingerprint, 16))
-    started = rng.permutation(np.flatnonzero(Status.of(ledger).stored_by_point)).tolist()
-    for place, number in enumerate(started[:count]):
-        row, inside = divmod(number, ledger.layout.tile_shape[0])
-        lengths = np.concatenate([ledger.tile(i).finished[inside] for i in ledger.indices([row])])
-        share = len(range(place, count, len(started)))
-        point = {dim: ledger.points[number][dim] for dim in ledger.schema.axes}
-        for replicate in rng.permutation(np.flatnonzero(lengths > NOT_RUN))[:share].tolist():
-            yield point, replicate
 
 
 def _replay(store: str, run: tuple[Point, int]) -> str | None:

@@ -110,7 +110,9 @@ class PointTable:
 
     def point(self, index: int) -> dict[str, Any]:
         """Return the parameters of one point, as Python values."""
-        return {name: self[name].item(index) for name in self.parameters}
+        # A coordinate with gaps holds whole numbers as floats.
+        values = {name: self[name].item(index) for name in self.parameters}
+        return {n: int(v) if isinstance(v, float) and v % 1 == 0 else v for n, v in values.items()}
 
     def axis_label(self, name: str) -> str:
         """Return the label of a chart's axis that shows this parameter."""

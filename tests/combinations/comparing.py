@@ -9,11 +9,16 @@ def loaded(store):
 
 
 def cells(tree):
-    """Yield the parameters of each point that has runs, and its place in the grid."""
+    """Return the parameters of each point that has runs, and its place in the grid."""
     has_runs = tree["runs/generations"].notnull().any("replicate")
-    for index in np.argwhere(has_runs.values):
-        place = dict(zip(has_runs.dims, index, strict=True))
-        yield {name: value.item() for name, value in has_runs[place].coords.items()}, place
+    columns = {n: v.variable.set_dims(has_runs.sizes).values for n, v in has_runs.coords.items()}
+    return [
+        (
+            {n: v.item(*index) for n, v in columns.items()},
+            dict(zip(has_runs.dims, index, strict=True)),
+        )
+        for index in np.argwhere(has_runs.values).tolist()
+    ]
 
 
 def values_at(tree, place, groups=None):

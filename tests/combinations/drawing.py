@@ -136,7 +136,7 @@ def with_setting(random, sweep, name):
         sweep["replicates"] = 40
         if sweep[name]["quantity"] == "critical_q":
             sweep = without(sweep, "q") | {"horizon": 10}
-            sweep["grid"]["q"] = {"from": 0.01, "to": 0.4, "count": 8, "scale": "log"}
+            sweep["grid"]["q"] = [0.01, 0.02, 0.03, 0.05, 0.08, 0.15, 0.25, 0.4]
     return sweep
 
 

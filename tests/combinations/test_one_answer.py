@@ -114,7 +114,7 @@ def test_critical_q_runs_the_ga_that_it_is_given(random, folder):
             # Each has limits within a factor 1.5, so a factor 2.5 is over 3 standard errors.
             assert abs(np.log(again["critical_q"].item() / new["critical_q"].item())) < np.log(2.5)
         assert epochal.verify(store) == []
-        assert not refusal(json.loads(epochal.open(store).attrs["sweep"]))
+        assert not any(map(refusal, json.loads(epochal.open(store).attrs["recipe"])))
 
 
 @examples(5)

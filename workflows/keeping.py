@@ -7,7 +7,6 @@ carries on from there.
 
 import itertools
 import json
-import os
 import re
 import uuid
 from collections.abc import Iterator
@@ -64,7 +63,7 @@ def make_room(parent: Files, store: str, sweep: Sweep) -> Iterator[str]:
 def move(parent: Files, source: str, target: str) -> None:
     """Give a store another name in the same folder."""
     if isinstance(parent, Folder):
-        os.rename(os.path.join(parent.location, source), os.path.join(parent.location, target))
+        parent.rename(source, target)
     else:
         note = {"source": source, "target": target, "copied": False, "move": uuid.uuid4().hex}
         parent.write({_NOTE: json_bytes(note)})

@@ -1,15 +1,13 @@
 """Give a file that is too large for memory its name only once it is whole."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import InputError
-from ..store.files import Bucket, Location, split
+from ..store.files import Bucket, Folder, Location, split
 from ..store.files.base import temporary_key
-from ..store.files.folder import when_free
 
 
 def _taken(file: Location, fix: str) -> InputError:
@@ -36,17 +34,16 @@ def staged(file: Location, *, replace: bool, fix: str) -> Iterator[Path]:
     target = Path(folder.location, name)
     if target.is_dir():
         raise InputError(f"{file} is a folder. Name a file.")
+    disk, temporary = Folder(folder.location), temporary_key(f"{name[:100]}.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    path = target.with_name(temporary_key(f"{name[:100]}."))
     try:
-        yield path
-        with path.open("rb+") as written:
-            os.fsync(written.fileno())
+        yield target.with_name(temporary)
+        disk.sync([temporary])
         try:
             if not replace:  # this claims the name, where a hard link would not work on exFAT
                 target.touch(exist_ok=False)
         except FileExistsError:
             raise _taken(file, fix) from None
-        when_free(os.replace, path, target)
+        disk.rename(temporary, name)
     finally:
-        path.unlink(missing_ok=True)
+        disk.delete([temporary])

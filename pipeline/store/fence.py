@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ..errors import EpochalError
+from .arrays import METADATA
 from .files import PARTIAL, Files
 from .request import FOLDER, HEAD_BYTES, request_key
 
@@ -77,3 +78,5 @@ class Fence:
             for name in names
             if (match := _STAGED_NAME.fullmatch(name)) and int(match[1]) < before
         )
+        for key in (METADATA, request_key(self.request)):  # the files that are made by `create`
+            self.store.discard_unfinished(key.rpartition("/")[0])

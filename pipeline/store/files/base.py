@@ -41,7 +41,7 @@ class Files(ABC):
     def create(self, key: str, content: bytes, staging: str | None = None) -> bool:
         """Write a file unless it exists. Of several writers exactly one gets True.
 
-        If a temporary file is needed, its key begins with ``staging``.
+        If a temporary file is needed, its key begins with ``staging`` where that is possible.
         """
 
     @abstractmethod
@@ -66,6 +66,9 @@ class Files(ABC):
 
     def remove_folder(self, folder: str) -> None:  # noqa: B027 (an object store has no folders)
         """Remove a folder if it exists and is empty."""
+
+    def discard_unfinished(self, folder: str) -> None:  # noqa: B027 (nor has it such files)
+        """Delete the temporary files that `create` has put into a folder."""
 
     def local_folder(self, folder: str) -> str | None:
         """Return the path of a folder, or None if these files are not in a file system."""

@@ -24,11 +24,10 @@ SWEEP = """replicates = 20
 generations = 500
 grid = { N = 4, K = 4, q = [0.002, 0.02], M = 50 }
 """
-RETRIED = 5  # as by default: like Amazon, SeaweedFS answers 500 now and then
 STORE = "s3://lab/runs/s.zarr"
 
 
-def sign_in(patch, endpoint, key="writer", attempts=1):
+def sign_in(patch, endpoint, key="writer", attempts=None):
     """With nothing of the user's own, and nowhere else to look."""
     for name in list(os.environ):
         if name.startswith(("AWS_", "FSSPEC_")) or name.lower().endswith("_proxy"):
@@ -41,8 +40,7 @@ def sign_in(patch, endpoint, key="writer", attempts=1):
         "EC2_METADATA_DISABLED": "true",
         "CONFIG_FILE": os.devnull,
         "SHARED_CREDENTIALS_FILE": os.devnull,
-        "MAX_ATTEMPTS": str(attempts),
-    }
+    } | ({"MAX_ATTEMPTS": str(attempts)} if attempts else {})
     for name, value in settings.items():
         patch.setenv(f"AWS_{name}", value)
 
@@ -53,7 +51,7 @@ def no_server(monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         endpoint = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-        sign_in(monkeypatch, endpoint)
+        sign_in(monkeypatch, endpoint, attempts=1)
         yield endpoint
 
 
@@ -69,7 +67,7 @@ def server(tmp_path_factory):
     with subprocess.Popen(command, **pipes) as process:
         endpoint, deadline = process.stdout.readline().strip(), time.monotonic() + 90
         with pytest.MonkeyPatch.context() as patch:
-            sign_in(patch, endpoint)
+            sign_in(patch, endpoint, attempts=1)
             s3 = S3FileSystem(skip_instance_cache=True, use_listings_cache=False)
             while True:
                 try:
@@ -86,7 +84,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def s3(server, no_server, monkeypatch):
-    sign_in(monkeypatch, server, attempts=RETRIED)
+    sign_in(monkeypatch, server)
     return server
 
 
@@ -102,7 +100,7 @@ def local(server, tmp_path_factory):
     (folder / "s.toml").write_text(SWEEP)
     epochal.run(folder / "s.toml", folder / "s.zarr")
     with pytest.MonkeyPatch.context() as patch:
-        sign_in(patch, server, attempts=RETRIED)
+        sign_in(patch, server)
         files_at(STORE).write(objects(folder / "s.zarr"))
     return folder
 
@@ -272,7 +270,7 @@ def failing_proxy(endpoint, part, status):
 def test_one_failed_read_fails_the_whole(s3, local, monkeypatch, part, status):
     """Never "not run", damage to repair, or a mean over fewer runs."""
     with failing_proxy(s3, part, status) as proxy:
-        sign_in(monkeypatch, proxy)
+        sign_in(monkeypatch, proxy, attempts=1)
         for attempt in (
             lambda: epochal.open(STORE)["epochs/duration"].mean().compute(),
             lambda: epochal.analyse(STORE),
@@ -363,7 +361,7 @@ def test_a_write_that_the_server_first_denies_counts_once(s3, monkeypatch, tmp_p
     (path := tmp_path / "export").write_bytes(b"rows")
     statuses, url = [], f"s3://lab/denied-{status}"
     with misleading_proxy(s3, statuses) as (proxy, headers):
-        sign_in(monkeypatch, proxy, attempts=RETRIED)
+        sign_in(monkeypatch, proxy)
         files = files_at(url)
         for write in (
             lambda: files.create("lease", b"mine"),
@@ -376,5 +374,5 @@ def test_a_write_that_the_server_first_denies_counts_once(s3, monkeypatch, tmp_p
         assert not files.create("lease", b"mine")
         assert not files.upload("new", str(path), replace=False)
     assert not [name for name in headers if "checksum" in name or name == "x-amz-trailer"]
-    sign_in(monkeypatch, s3, attempts=RETRIED)
+    sign_in(monkeypatch, s3)
     assert objects(url) == {"lease": b"mine", "new": b"rows", "replaced": b"rows", "chunk": b"1"}

@@ -10,10 +10,12 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 
 import psutil
 
+from ...pipeline.cancellation import cancellable
 from ...pipeline.errors import EpochalError
 from ...pipeline.store.arrays import json_bytes
 from ...pipeline.store.files import Files
@@ -78,8 +80,9 @@ def held(out: Files, *, wait: bool, say: Callable[[str], None]) -> Iterator[Call
 
     def renew() -> None:
         while not released.wait(_RENEW_SECONDS):
-            with suppress(EpochalError, OSError):  # there are many more tries before it lapses
-                out.write({_key(number): _lease(_LAPSE_SECONDS)})
+            # There are many more tries before it lapses.
+            with suppress(EpochalError, OSError, CancelledError):
+                cancellable(released.is_set, out.write, {_key(number): _lease(_LAPSE_SECONDS)})
 
     def check() -> None:
         if _numbers(out)[-1:] != [number]:

@@ -7,6 +7,8 @@ never held here, so they cannot travel with a task or appear in a message.
 import asyncio
 import os
 import re
+import sys
+import time
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import wait
@@ -19,9 +21,7 @@ from .base import Files
 
 Result = TypeVar("Result")
 
-_AT_ONCE = 16
-_CONFLICT_TRIES = 8
-_CONFLICTS = ("ConditionalRequestConflict", "OperationAborted", "409")
+_SECONDS_AFTER_INTERRUPT = 2.0
 _WRITER = "epochal-writer"
 _CREDENTIALS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
 _SERVER = "Check the network, and AWS_ENDPOINT_URL."
@@ -59,39 +59,12 @@ def _checked(url: str) -> tuple[str, str]:
 def _connection(settings: object) -> Any:
     """One for all threads. ``settings`` only tells when a new one is due."""
     try:
-        from s3fs import S3FileSystem
+        import s3fs  # noqa: F401
     except ImportError:
         raise InputError("An s3:// store needs the extra: pip install 'epochal[s3]'.") from None
-    return S3FileSystem(
-        use_listings_cache=False,
-        skip_instance_cache=True,
-        max_concurrency=1,  # or it asks for each object's size first
-        config_kwargs={
-            "max_pool_connections": 4 * _AT_ONCE,
-            # Ceph and others reject the optional checksums, and every chunk has its own.
-            "request_checksum_calculation": "when_required",
-            "response_checksum_validation": "when_required",
-        },
-    )
+    from .connection import Connection
 
-
-def _code(error: BaseException) -> str:
-    """The server's word for what went wrong, or else the library's."""
-    response = getattr(error.__cause__, "response", None) or {}
-    status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-    return str(response.get("Error", {}).get("Code") or status or type(error).__name__)
-
-
-async def _without_conflict(call: Callable[[], Awaitable[Result]]) -> Result:
-    """Make a request, again if another writer was at the same object."""
-    for _ in range(_CONFLICT_TRIES):
-        try:
-            return await call()
-        except OSError as error:
-            if _code(error) not in _CONFLICTS:
-                raise
-        await asyncio.sleep(0.2)
-    return await call()
+    return Connection()
 
 
 class Bucket(Files):
@@ -117,17 +90,20 @@ class Bucket(Files):
         return _connection((os.getpid(), frozenset(settings)))
 
     def _wait(self, verb: str, call: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
-        loop = self._s3.loop
+        loop, handled, start = self._s3.loop, sys.exception(), time.monotonic()
         future = asyncio.run_coroutine_threadsafe(call(), loop)
         try:
             while not wait([future], timeout=0.2).done:
                 check_cancelled()  # a server that hangs must not hold up Ctrl-C
+                is_late = time.monotonic() - start > _SECONDS_AFTER_INTERRUPT
+                if is_late and handled and not isinstance(handled, Exception):  # nor its clean-up
+                    raise handled
         finally:
             future.cancel()
         if (error := future.exception()) is None:
             return future.result()
         # Without the error's own text, which can quote the access key or the endpoint's password.
-        code = _code(error)
+        code = self._s3.error_code(error)
         raise EpochalError(
             f"Cannot {verb} {self.location} ({code}). {_ADVICE.get(code, '')}".strip()
         )
@@ -141,12 +117,12 @@ class Bucket(Files):
 
         async def take_turns() -> None:
             for key in remaining:
-                results[key] = await _without_conflict(partial(call, key))
+                results[key] = await call(key)
 
         async def together() -> None:
             try:
                 async with asyncio.TaskGroup() as group:
-                    for _ in keys[:_AT_ONCE]:
+                    for _ in keys[: self._s3.at_once]:
                         group.create_task(take_turns())
             except ExceptionGroup as failures:
                 first = failures.exceptions[0]
@@ -159,10 +135,11 @@ class Bucket(Files):
         return f"{self._bucket}/{self._prefix}{key}"
 
     async def _read(self, key: str, size: int | None = None) -> bytes | None:
+        part = {} if size is None else {"Range": f"bytes=0-{size - 1}"}
         try:
-            return bytes(await self._s3._cat_file(self._path(key), end=size))
+            return bytes((await self._call("get_object", key, **part))["Body"])
         except FileNotFoundError as error:
-            if _code(error) != "NoSuchKey":  # a missing bucket, or a proxy's page
+            if self._s3.error_code(error) != "NoSuchKey":  # a missing bucket, or a proxy's page
                 raise
             return None
 
@@ -176,7 +153,7 @@ class Bucket(Files):
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Add or replace objects, side by side."""
-        self._each("write to", lambda key: self._s3._pipe_file(self._path(key), files[key]), files)
+        self._each("write to", lambda key: self._call("put_object", key, Body=files[key]), files)
 
     def stage(self, files: Mapping[str, bytes]) -> None:
         """Write temporary objects, like any others."""
@@ -201,8 +178,8 @@ class Bucket(Files):
     def _call(self, method: str, key: str, **options: Any) -> Any:
         return self._s3._call_s3(method, Bucket=self._bucket, Key=self._prefix + key, **options)
 
-    def _put_once(self, key: str, put: Callable[..., Awaitable[None]]) -> bool:
-        """Put an object unless it exists, and return whether the stored one is this call's.
+    def _put(self, key: str, put: Callable[..., Awaitable[None]], mode: str) -> bool:
+        """Put an object, and return False if the mode is "create" and another writer came first.
 
         A server can store it and still answer with an error, so that the next try is refused.
         """
@@ -210,27 +187,27 @@ class Bucket(Files):
 
         async def attempt(key: str) -> bool:
             try:
-                await put(mode="create", Metadata=writer)
+                await put(mode=mode, Metadata=writer)
             except OSError as error:
-                if _code(error) not in ("PreconditionFailed", "NoSuchUpload"):
+                if self._s3.error_code(error) not in ("PreconditionFailed", "NoSuchUpload"):
                     raise
                 stored = (await self._call("head_object", key))["Metadata"]
-                return writer.items() <= {(name.lower(), stored[name]) for name in stored}
+                is_ours = writer.items() <= {(name.lower(), stored[name]) for name in stored}
+                if not is_ours and mode != "create":
+                    raise
+                return is_ours
             return True
 
         return self._each("write to", attempt, [key])[key]
 
     def create(self, key: str, content: bytes, staging: str | None = None) -> bool:
         """Write an object unless it exists, with a conditional request."""
-        return self._put_once(key, partial(self._s3._pipe_file, self._path(key), content))
+        return self._put(key, partial(self._s3._pipe_file, self._path(key), content), "create")
 
     def upload(self, key: str, path: str, *, replace: bool) -> bool:
         """Send a local file of any size. Return False if the key exists and is to stay."""
         put = partial(self._s3._put_file, path, self._path(key))
-        if not replace:
-            return self._put_once(key, put)
-        self._each("write to", lambda _: put(), [key])
-        return True
+        return self._put(key, put, "overwrite" if replace else "create")
 
     def delete(self, keys: Iterable[str]) -> None:
         """Delete objects one by one, since s3fs passes over the failures in a bulk request."""

@@ -15,6 +15,7 @@ from ..axes import Axis
 from ..cancellation import Job, Result, cancellable
 from ..errors import InputError
 from .base import Executor as Executor
+from .cgroups import core_limits
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -35,11 +36,11 @@ _chosen_threads: ContextVar[int | None] = ContextVar("chosen_threads", default=N
 
 def available_threads() -> int:
     """Return the number of threads that the user chose, or else the cores that this job has."""
-    from dask.system import CPU_COUNT  # allows for CPU affinity and for a container's quota
+    from dask.system import CPU_COUNT  # allows for CPU affinity
 
     given = (os.environ.get(name, "").strip() for name in _JOB_CORES)
     share = next((int(text) for text in given if text.isdecimal() and int(text)), CPU_COUNT)
-    return _chosen_threads.get() or int(min(share, CPU_COUNT))
+    return _chosen_threads.get() or int(min(share, CPU_COUNT, *core_limits()))
 
 
 @contextmanager

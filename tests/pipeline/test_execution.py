@@ -10,13 +10,15 @@ import pytest
 from epochal import InputError
 from epochal.pipeline import registry  # noqa: F401  (it listens to the compiler)
 from epochal.pipeline.cancellation import cancellable
-from epochal.pipeline.execution import executors
+from epochal.pipeline.execution import cgroups, executors
 from epochal.pipeline.execution.executors import Threads, executor, using_threads
 
 
 @pytest.fixture
-def cores(monkeypatch):
-    """``cores(n)`` pretends that this process may use n cores, outside any job."""
+def cores(monkeypatch, tmp_path):
+    """``cores(n)`` pretends that this process may use n cores, outside any job or control group."""
+    monkeypatch.setattr(cgroups, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(cgroups, "_GROUPS", tmp_path)
     for name in executors._JOB_CORES:
         monkeypatch.delenv(name, raising=False)
     return lambda count: monkeypatch.setattr("dask.system.CPU_COUNT", count)
@@ -42,6 +44,34 @@ def test_a_job_uses_its_own_cores(cores, monkeypatch, environment, threads):
         monkeypatch.setenv(name, value)
     with executor() as workers:
         assert workers.threads == threads
+
+
+def version_1(folder, quota):
+    return {f"{folder}/cpu.cfs_quota_us": quota, f"{folder}/cpu.cfs_period_us": 100_000}
+
+
+@pytest.mark.parametrize(
+    ("own", "files", "threads"),
+    [
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("0::/a/b", {"cpu.max": "10000 100000", "a/b/cpu.max": "800000 100000"}, 1),
+        ("0::/a", {"other/cpu.max": "100000 100000"}, 64),
+        ("4:cpu,cpuacct:/a/b", version_1("cpu,cpuacct/a", 400_000), 4),
+        ("4:cpuacct,cpu:/a/b\n0::/", version_1("cpu/a", 200_000) | version_1("cpu/a/b", -1), 2),
+        (
+            "4:cpu:/docker/1f",
+            version_1("cpu", 500_000),
+            5,
+        ),  # a container sees its group as the root
+        ("4:cpu:/\n3:cpuset:/a", version_1("cpu", -1) | version_1("cpu/a", 100_000), 64),
+    ],
+)
+def test_a_quota_at_any_level_limits_the_threads(cores, tmp_path, own, files, threads):
+    cores(64)
+    for name, text in (files | {"own": own}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert Threads().threads == threads
 
 
 def test_a_chosen_number_of_threads_holds_for_all_that_runs_inside(cores, monkeypatch):

@@ -10,9 +10,9 @@ jobs:
   papers:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: astral-sh/setup-uv@v6
-      - uses: actions/cache/restore@v4
+      - uses: actions/checkout@v7
+      - uses: astral-sh/setup-uv@v10.3.0
+      - uses: actions/cache/restore@v6
         with:
           path: results
           key: papers-${{ github.run_id }}-${{ github.run_attempt }}
@@ -23,12 +23,12 @@ jobs:
       - name: Check that the stored runs still replay
         timeout-minutes: 90
         run: uv run --locked epochal regenerate --paper all -o results --check
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         if: always()
         with:
           path: results
           key: papers-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: papers
@@ -40,7 +40,11 @@ jobs:
     # .ci/install-arm takes its Python from Debian, as root.
     container: python:3.11-bookworm
     steps:
-      - uses: actions/checkout@v4
-      - uses: astral-sh/setup-uv@v6
+      - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0 # a test installs from this clone, which uv cannot do from a shallow one
+      # The clone belongs to the runner's user, and git refuses it to the container's root.
+      - run: git config --global --add safe.directory '*'
+      - uses: astral-sh/setup-uv@v10.3.0
       - run: .ci/install-arm >>"$GITHUB_PATH"
       - run: uv run --locked pytest -m long

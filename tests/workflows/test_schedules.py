@@ -120,6 +120,19 @@ def test_the_projects_own_workflows():
     assert_valid("actionlint", *workflows)
 
 
+def test_the_long_tests_get_a_whole_clone():
+    """One of them installs the package from it."""
+    file = Path(__file__).parents[2] / ".github/workflows/scheduled.yml"
+    checkout, *_ = yaml.safe_load(file.read_text())["jobs"]["long-tests"]["steps"]
+    assert checkout.get("with") == {"fetch-depth": 0}
+
+
+def test_users_get_the_versions_of_actions_that_the_project_runs():
+    own = "".join(p.read_text() for p in (Path(__file__).parents[2] / ".github").rglob("*.yml"))
+    theirs = re.findall(r"uses: (\S+)", schedule("github", "sweeps", "results"))
+    assert theirs and set(theirs) <= set(re.findall(r"uses: (\S+)", own))
+
+
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [

@@ -11,14 +11,14 @@ jobs:
   regenerate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: astral-sh/setup-uv@v6
+      - uses: actions/checkout@v7
+      - uses: astral-sh/setup-uv@v10.3.0
       - name: Install
         run: |
           uv sync --locked
           echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
 <% if folder %>
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         with:
           path: << folder >>
           key: epochal-${{ github.run_id }}-${{ github.run_attempt }}
@@ -28,12 +28,12 @@ jobs:
         timeout-minutes: 330 # before the job's own limit, so that finished runs are saved
         run: << command >>
 <% if folder %>
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         if: always()
         with:
           path: << folder >>
           key: epochal-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: results

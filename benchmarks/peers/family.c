@@ -22,6 +22,11 @@
 #include <string.h>
 #include <time.h>
 
+#ifdef _WIN32 /* its C library has no aligned_alloc */
+#include <malloc.h>
+#define aligned_alloc(alignment, size) _aligned_malloc(size, alignment)
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 typedef uint64_t u64;
 typedef uint32_t u32;
@@ -33,7 +38,7 @@ enum { ONE_POINT, TWO_POINT, UNIFORM };
 typedef struct {
     int landscape, selection, elite, operator, N, K, M, per_word, words, levels, top;
     double strength, crossover, q, q_back, s;
-    long generations, replicates;
+    int64_t generations, replicates;
     u64 low_bits, high_bits, group_ends[7], byte_bits[256];
 } Setting;
 
@@ -45,7 +50,7 @@ INLINE u64 next(u64 *state) {
 
 INLINE u32 below(u32 random, u32 n) { return ((u64)random * n) >> 32; }
 
-INLINE long gap(u64 *state, double scale) { return log((long)((next(state) >> 11) + 1) * 0x1p-53) * scale; }
+INLINE int64_t gap(u64 *state, double scale) { return log((int64_t)((next(state) >> 11) + 1) * 0x1p-53) * scale; }
 
 /* The user's function, the same that epochal is given. */
 INLINE int equal_neighbours(const int8_t *restrict bits, int N, int K) {
@@ -187,15 +192,15 @@ INLINE void measure(const Setting *restrict s, const int landscape, const int wo
     const int weighs = s->selection == PROPORTIONAL || s->selection == SIGMA;
 
     clock_t start = clock();
-    for (long r = 0; r < s->replicates; r++) {
-        for (long m = 0; m < M; m++) {
+    for (int64_t r = 0; r < s->replicates; r++) {
+        for (int64_t m = 0; m < M; m++) {
             for (int w = 0; w < words; w++) now[m * words + w] = next(&state) & used[w];
             score[m] = score_of(s, landscape, now + m * words, words, bytes);
         }
         u64 site = gap(&state, scale);
-        for (long t = 0;; t++) {
+        for (int64_t t = 0;; t++) {
             int top = 0;
-            long scores = 0;
+            int64_t scores = 0;
             for (int m = 0; m < M; m++) scores += score[m], top = score[m] > top ? score[m] : top;
             double total = scores;
             if (s->s) {
@@ -255,8 +260,8 @@ INLINE void measure(const Setting *restrict s, const int landscape, const int wo
 
             /* A score of -1 marks a string that has changed, and is listed to be scored. */
             int stale = 0;
-            for (long m = 0; m < 2 * pairs; m += 2) {
-                const u64 *restrict a = now + (long)parents[m] * words, *restrict b = now + (long)parents[m + 1] * words;
+            for (int64_t m = 0; m < 2 * pairs; m += 2) {
+                const u64 *restrict a = now + (int64_t)parents[m] * words, *restrict b = now + (int64_t)parents[m + 1] * words;
                 u64 *restrict x = then + m * words, *restrict y = x + words, random = next(&state), differs = 0;
                 u64 crossed = -(u64)(random >> 32 < cross_limit);
                 u32 from = 0, to = 1 + below(random, L - 1);
@@ -268,7 +273,7 @@ INLINE void measure(const Setting *restrict s, const int landscape, const int wo
                         x[w] = a[w] ^ swapped, y[w] = b[w] ^ swapped, differs |= swapped;
                     }
                 else
-                    for (long w = 0; w < words; w++) {
+                    for (int64_t w = 0; w < words; w++) {
                         u64 tail = words == 1 || w == from >> 6 ? ~0ull << (from & 63) : -(u64)(w > from >> 6);
                         u64 other = words == 1 || w == to >> 6 ? ~0ull << (to & 63) : -(u64)(w > to >> 6);
                         u64 swapped = (a[w] ^ b[w]) & (tail ^ other) & crossed;
@@ -281,8 +286,8 @@ INLINE void measure(const Setting *restrict s, const int landscape, const int wo
                 score_then[m] = score[parents[m]] | -!!differs, score_then[m + 1] = score[parents[m + 1]] | -!!differs;
                 changed[stale] = m, changed[stale + 1] = m + 1, stale += 2 * !!differs;
             }
-            for (long m = 2 * pairs; m < M; m++) {
-                const u64 *restrict parent = now + (long)parents[m] * words;
+            for (int64_t m = 2 * pairs; m < M; m++) {
+                const u64 *restrict parent = now + (int64_t)parents[m] * words;
                 u64 *restrict child = then + m * words;
                 for (int w = 0; w < words; w++) child[w] = parent[w];
                 score_then[m] = score[parents[m]];
@@ -290,7 +295,7 @@ INLINE void measure(const Setting *restrict s, const int landscape, const int wo
             for (; site < sites; site += 1 + gap(&state, scale)) {
                 u32 m = L > 1 ? (__uint128_t)site * reciprocal >> 64 : site, at = site - (u64)m * L;
                 if (words > 1) at = position[at];
-                u64 *word = then + (long)m * words + (words > 1 ? at >> 6 : 0), before = *word, flips = 1;
+                u64 *word = then + (int64_t)m * words + (words > 1 ? at >> 6 : 0), before = *word, flips = 1;
                 if (s->q != s->q_back) flips = next(&state) >> 32 < flip_limit[before >> (at & 63) & 1];
                 *word ^= flips << (at & 63);
                 if (additive) {
@@ -301,7 +306,7 @@ INLINE void measure(const Setting *restrict s, const int landscape, const int wo
             }
             site -= sites;
             for (int i = 0; i < stale; i++)
-                score_then[changed[i]] = score_of(s, landscape, then + (long)changed[i] * words, words, bytes);
+                score_then[changed[i]] = score_of(s, landscape, then + (int64_t)changed[i] * words, words, bytes);
             u64 *genomes = now; now = then, then = genomes;
             int *scored = score; score = score_then, score_then = scored;
         }
@@ -324,7 +329,7 @@ int main(int argc, char **argv) {
     s.landscape = atoi(argv[1]), s.selection = atoi(argv[2]), s.strength = atof(argv[3]), s.elite = atoi(argv[4]);
     s.operator = atoi(argv[5]), s.crossover = atof(argv[6]), s.N = atoi(argv[7]), s.K = atoi(argv[8]);
     s.q = atof(argv[9]), s.q_back = atof(argv[10]), s.M = atoi(argv[11]), s.s = atof(argv[12]);
-    s.generations = atol(argv[13]) + 1, s.replicates = atol(argv[14]);
+    s.generations = atoll(argv[13]) + 1, s.replicates = atoll(argv[14]);
     s.per_word = 64 / s.K;
     if (s.landscape == HIERARCHICAL) s.per_word = 1 << (31 - __builtin_clz(s.per_word));
     s.words = s.landscape == USER ? (s.N * s.K + 63) / 64 : (s.N + s.per_word - 1) / s.per_word;

@@ -6,9 +6,7 @@ evaluated after M + g·(M − elite) evaluations, as in the group ``optimum``.
 """
 
 import json
-import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,15 +16,15 @@ import xarray as xr
 
 from ..analysis.point_table import spread
 from ..errors import InputError
-from ..spelling import format_value
 from ..store.layout import LAST_GENERATION
+from .ioh_names import Names
 from .origin import Origin
 from .source import Extract, Written, read, slabs
 
 _FORMAT_VERSION = "1.0.0"  # IOHanalyzer chooses its parser by this
-_SIZES = ("N", "L", "K")
-_OF_THE_GA = {"q", "qL", "q_back", "M", "crossover", "operator", "start_epoch"}
-_OF_THE_GA |= {"selection", "pressure", "parents", "elite"}
+_COLUMNS = {"raw_y", "best_y", "evals", "run_id", "data_id", "instance", "dimension", "suite"}
+_COLUMNS |= {"algorithm_name", "algorithm_info", "function_name", "function_id"}
+"""The names in iohinspector's tables, which a parameter of a formula can have too."""
 
 Records = list[tuple[int, float]]
 """Pairs of a generation and the best fitness until then."""
@@ -49,13 +47,15 @@ def write(selection: Extract, path: Path) -> Written:
         raise InputError(f"The selection no longer says its {dropped[0]}. Leave out drop=True.")
     grid = {dim: size for dim, size in runs.sizes.items() if dim != "replicate"}
     written = not_run = 0
+    names = Names(origin)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, index in enumerate(np.argwhere(spread(origin.wanted(runs.variables), grid))):
             at = dict(zip(grid, index, strict=True))
             ends = runs.isel(at).compute(scheduler="sync")
             finished = int(ends[LAST_GENERATION.name].count())
             if finished:
-                _write_point(archive, f"point{number}", origin, data["best_fitness"].isel(at), ends)
+                best = data["best_fitness"].isel(at)
+                _write_point(archive, f"point{number}", origin, names, best, ends)
             written += finished
             not_run += ends[LAST_GENERATION.name].size - finished
     if not written:
@@ -73,21 +73,20 @@ def _thinning(record_every: int) -> list[str]:
     ]
 
 
-def _function(origin: Origin, point: dict[str, Any]) -> tuple[int, str]:
-    """Return a number and a name by which readers tell one fitness function from another."""
-    landscape, fitness = point.get("landscape", "royal-road"), origin.sweep.get("fitness")
-    name = re.sub(r"[\W_]", "", f"{landscape.title()}K{point['K']}", flags=re.ASCII)
-    if landscape == "royal-road" and fitness is None:
-        return point["K"], name
-    used = {"landscape", "top", *re.findall(r"\w+", str(fitness))} - {*_OF_THE_GA, *_SIZES}
-    free = {name: value for name, value in point.items() if name in used}
-    mark = zlib.crc32(json.dumps([landscape, point["K"], fitness, free]).encode())
-    number = 10_000 + mark % 50_000  # iohinspector keeps it in 16 bits
-    return number, name if fitness is None else f"{name}F{mark:08x}"
+def _attribute(name: str, value: Any) -> dict[str, str]:
+    """Write a value as a Python literal of a number or of text, since iohinspector evaluates it."""
+    is_number = isinstance(value, float) or (isinstance(value, int) and value < 2**63)
+    key = f"parameter {name}" if name in _COLUMNS else name
+    return {key: repr(value if is_number else str(value))}
 
 
 def _write_point(
-    archive: zipfile.ZipFile, folder: str, origin: Origin, best: xr.DataArray, ends: xr.Dataset
+    archive: zipfile.ZipFile,
+    folder: str,
+    origin: Origin,
+    names: Names,
+    best: xr.DataArray,
+    ends: xr.Dataset,
 ) -> None:
     point = {name: ends[name].item() for name in origin.schema.parameters}
     L, M, every = int(point["L"]), int(point["M"]), origin.sweep["record_every"]
@@ -98,7 +97,7 @@ def _write_point(
         epochs = origin.extent("epoch", ends.variables)
         assert epochs is not None
         lowest, highest = 0.0, float(epochs.values) - 1
-    number, function = _function(origin, point)
+    number, function = names.function(point)
     records_file = f"data_f{number}_{function}/IOHprofiler_f{number}_DIM{L}.dat"
     if "replicate" not in ends.dims:
         best, ends = best.expand_dims("replicate"), ends.expand_dims("replicate")
@@ -126,9 +125,6 @@ def _write_point(
             file.write(f"evaluations raw_y\n{text}".encode())
             solution = {"evals": found, "y": top, "x": []}
             runs.append({"instance": 1, "evals": budget, "best": solution, "replicate": replicate})
-    # Readers tell algorithms apart by name, so it says all that a case or a formula has set.
-    given = {*origin.schema.axes, *origin.sweep["grid"]}.union(*origin.sweep.get("case", ()))
-    settings = (f"{n}={format_value(point[n])}" for n in point if n in given & _OF_THE_GA)
     attributes = point | {
         name: origin.sweep[name]
         for name in ("seed", "record_every", "fitness")
@@ -140,8 +136,8 @@ def _write_point(
         "function_id": number,
         "function_name": function,
         "maximization": True,
-        "algorithm": {"name": " ".join(["GA", *settings]), "info": "".join(_thinning(every))},
-        "experiment_attributes": [{name: str(value)} for name, value in attributes.items()],
+        "algorithm": {"name": names.algorithm(point), "info": "".join(_thinning(every))},
+        "experiment_attributes": [_attribute(*pair) for pair in attributes.items()],
         "run_attributes": ["replicate"],
         "attributes": ["evaluations", "raw_y"],
         "scenarios": [{"dimension": L, "path": records_file, "runs": runs}],

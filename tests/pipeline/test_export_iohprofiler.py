@@ -8,7 +8,8 @@ import xarray as xr
 from iohinspector import DataManager
 
 import epochal
-from epochal.pipeline.export import export, source
+from epochal.pipeline.block_ga import landscapes
+from epochal.pipeline.export import export, ioh_names, source
 from epochal.pipeline.run import update
 
 GRID = {"N": 3, "K": [2, 4], "q": 0.05, "M": [1, 20]}
@@ -75,6 +76,99 @@ def test_other_gas_and_fitness_functions(tmp_path, settings, axes, functions):
         best = stored["traces/best_fitness"].values.ravel()
         assert run.raw_y.max() == np.nanmax(best) and run.raw_y.iloc[0] <= best[0]
         assert run.evaluations.max() == 10 + 8 * stored["runs/last_generation"].item()
+
+
+def overview(folder, *sweeps):
+    """One row for each point, after a selection, which makes iohinspector join them again."""
+    for sweep in sweeps:
+        update({"replicates": 1, "generations": 2} | sweep, folder / "s.zarr", report=False)
+    read_back(folder / "s.zarr", folder)
+    (manager := DataManager()).add_folder(str(folder / "runs"))
+    return manager.select(instances=[1]).overview.to_pandas()
+
+
+def test_text_stays_text(tmp_path):
+    names = ["(1+1)", "None", "max", "12", 'it\'s \\ "é"', "value"]
+    cases = [{"name": name, "M": M} for M, name in enumerate(names, 2)]
+    settings = {"fitness": [1, 2, 5], "seed": 2**64 - 1, "case": cases}
+    rows = overview(tmp_path, settings | {"grid": {"N": 2, "K": 2, "q": 0.1}})
+    assert rows.sort_values("M").case.tolist() == names
+    assert set(rows.fitness) == {"[1.0, 2.0, 5.0]"} and set(rows.seed) == {str(2**64 - 1)}
+
+
+def test_a_parameter_takes_no_name_of_the_reader_s(tmp_path):
+    grid = {"N": 2, "K": 2, "q": 0.1, "M": 5, "raw_y": 100, "evals": 1}
+    rows = overview(tmp_path, {"fitness": "n + evals / raw_y", "grid": grid})
+    assert "raw_y" not in rows and rows["parameter raw_y"].item() == 100
+    assert (rows.evals.item(), rows["parameter evals"].item()) == (15, 1)
+
+
+@pytest.mark.parametrize(
+    ("grid", "cases", "names"),
+    [
+        ({"q": "1 / L", "M": 5}, [], ["q=1/L M=5 crossover=0"]),
+        (
+            {"q": "c / L", "c": [1, 2], "M": "5 * c"},
+            [],
+            ["q=c/L c=1 M=5 crossover=0", "q=c/L c=2 M=10 crossover=0"],
+        ),
+        ({"qL": 0.5, "M": "2 // q"}, [], ["qL=0.5 M=2//q q=qL/L crossover=0"]),
+        (
+            {"M": 5},
+            [{"q": "c / L", "c": 1}, {"q": "c / L", "c": 2}, {"qL": 1, "elite": 1}, {"q": 0.25}],
+            ["q=c/L c=1 M=5", "q=c/L c=2 M=5", "qL=1 M=5 elite=1", "q=0.25 M=5"],
+        ),
+    ],
+)
+def test_an_algorithm_has_one_name_in_all_dimensions(tmp_path, grid, cases, names):
+    sweep = {"grid": {"N": [2, 4], "K": 2} | grid} | ({"case": cases} if cases else {})
+    dimensions = overview(tmp_path, sweep).groupby("algorithm_name").dimension.apply(sorted)
+    assert dimensions.to_dict() == {f"GA {name}": [4, 8] for name in names}
+
+
+def test_cases_of_earlier_sweeps_keep_names_of_their_own(tmp_path):
+    sweeps = (
+        {"grid": {"N": 2, "K": 2, "q": f"{c} / L"}, "case": [{"name": f"c{c}", "M": 5}]}
+        for c in (1, 2, 3)
+    )
+    rows = overview(tmp_path, *sweeps).sort_values("q")
+    assert rows.algorithm_name.tolist() == ["GA q=0.25 M=5", "GA q=0.5 M=5", "GA q=3/L M=5"]
+
+
+@pytest.mark.parametrize(
+    ("fitness", "grid", "functions"),
+    [
+        ("1 + n / M", {"M": [5, 6]}, 2),
+        ("1 + n * qL", {"q": [0.1, 0.2], "M": [5, 6]}, 2),
+        ("1 + n * s", {"s": "c / L", "c": [1, 2]}, 2),
+        ("1 + n / N", {"M": [5, 6]}, 1),
+        ("n", {"landscape": "trap"}, 1),
+    ],
+)
+def test_a_function_has_one_id_of_its_own_in_all_dimensions(tmp_path, fitness, grid, functions):
+    grid = {"N": [2, 4], "K": 2, "q": 0.1, "M": 5} | grid
+    rows = overview(tmp_path, {"fitness": fitness, "grid": grid})
+    assert rows.function_id.nunique() == rows.function_name.nunique() == functions
+    assert rows.groupby("function_id").dimension.nunique().eq(2).all()
+
+
+def test_functions_whose_ids_would_be_the_same_get_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(ioh_names, "_OTHER_IDS", range(10_000, 10_006))
+    grid = {"N": 2, "K": 2, "q": 0.1, "M": 5, "s": [1, 2, 3, 4, 5, 6]}
+    assert overview(tmp_path, {"fitness": "1 + s * n", "grid": grid}).function_id.nunique() == 6
+
+
+@pytest.mark.slow
+def test_landscapes_with_similar_names_stay_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(landscapes, "_registered", {})
+
+    def ones(bits, N, K):
+        return bits.sum()
+
+    for name in (names := ["1-2", "12"]):
+        epochal.register_landscape(top="L", name=name)(ones)
+    rows = overview(tmp_path, {"grid": {"N": 2, "K": 2, "q": 0.1, "M": 5, "landscape": names}})
+    assert sorted(rows.landscape) == names and rows.function_name.nunique() == 2
 
 
 def test_runs_that_were_not_run_are_left_out_and_counted(tmp_path):

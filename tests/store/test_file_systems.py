@@ -63,6 +63,15 @@ def test_a_node_takes_part_in_one_request_after_another(nfs, counter, tmp_path):
     assert epochal.verify(tmp_path / "s") == []
 
 
+@pytest.mark.slow
+def test_a_node_takes_part_in_every_round_of_a_question(nfs, tmp_path):
+    grid = {"N": 3, "K": 3, "q": 0.02, "M": 12}
+    until = {"quantity": "mean_duration", "epoch": 1, "precision": 0.1}
+    table = {"replicates": 5000, "generations": 300, "grid": grid, "until": until}
+    update(table, tmp_path / "s", client=Node(nfs), report=False)
+    assert len(Ledger.at(tmp_path / "s").requests) > 1 and epochal.verify(tmp_path / "s") == []
+
+
 def test_a_writer_on_another_client_sees_that_it_is_overtaken(nfs, counter, tmp_path):
     update(sweep(), store := tmp_path / "s", client=Node(nfs))
     with nfs.on("suspended"):

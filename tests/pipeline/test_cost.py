@@ -14,8 +14,9 @@ from epochal.pipeline.analysis import tables
 from epochal.pipeline.block_ga.model import RoyalRoadModel
 from epochal.pipeline.epochs.summary import JointEpochSummary
 from epochal.pipeline.errors import DamageError
+from epochal.pipeline.execution import cgroups
 from epochal.pipeline.forecast import forecast
-from epochal.pipeline.planning import memory, sizing, trials
+from epochal.pipeline.planning import sizing, trials
 from epochal.pipeline.run import update
 from epochal.pipeline.store import files, sparse, spool, summaries
 from epochal.pipeline.store.ledger import ChangedError, Ledger
@@ -184,8 +185,8 @@ def test_the_memory_of_a_job_or_container_is_the_limit(line, file, tmp_path, mon
     limit.write_text("500000000\n")
     (limit.parent / "step" / limit.name).write_text("max\n")
     (tmp_path / "own").write_text(f"7:cpu,cpuacct:/other\n{line}\n")
-    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    monkeypatch.setattr(cgroups, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(cgroups, "_GROUPS", tmp_path)
     with pytest.raises(epochal.InputError, match=r"of memory, of 500\.0 MB"):
         update(SWEEP | {"grid": GRID | {"M": 10**7}}, tmp_path / "s")
 

@@ -53,6 +53,10 @@ def _operations(
     def remainder(a: Decimal, b: Decimal) -> Decimal:
         return _add(a, -b * floor(Decimal(a) / b), error)
 
+    def to_nearest(a: Decimal) -> Decimal:
+        half = floor(a) + Decimal("0.5")
+        return Decimal(a if _add(a, -half, error) else half).to_integral_value()
+
     def compare(relation: Callable[[Decimal, int], bool], a: Decimal, b: Decimal) -> bool:
         return relation(_add(a, -b, error), 0)
 
@@ -85,7 +89,7 @@ def _operations(
         "max": max,
         "floor": floor,
         "ceil": lambda a: -floor(-a),
-        "round": lambda a: Decimal(a).to_integral_value(),
+        "round": to_nearest,
     }
     return operators, functions
 
@@ -239,6 +243,8 @@ def _syntax_tree(text: str) -> ast.expr:
         raise InputError(f"a formula has at most {MAX_LENGTH:,} characters, not {len(text):,}.")
     if strange := re.search(r"[^\s -~]|[#\\]", text):
         raise InputError(f"it has the character {strange[0]!r}. {_GRAMMAR}")
+    if re.search(r"\d%\s*([-+*/)]|$)|% *[-+] ", text):  # Python would take a remainder
+        raise InputError("a formula has no percentages. Write 5% as 0.05.")
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(" ".join(text.split()), mode="eval").body

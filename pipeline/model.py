@@ -114,6 +114,8 @@ class Description(NamedTuple):
     analysis: str = ""
     """The definitions of what is measured, and the estimators."""
     references: tuple[str, ...] = ()
+    rounds: str = ""
+    """How a sweep's question chose the runs, as a sentence that begins in lower case."""
 
 
 class Summary(ABC):

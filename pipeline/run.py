@@ -9,13 +9,13 @@ from .analysis.rounds import joined, measure, stored_round
 from .errors import DamageError, InputError
 from .execution.executors import (
     Executor,
+    Threads,
     available_threads,
     chosen_place,
     executor,
     using_threads,
 )
 from .execution.progress import progress
-from .model import WHOLE
 from .planning.admission import (
     Proposal,
     check_sweep,
@@ -28,6 +28,7 @@ from .planning.plan import BasePlan, MigrationPlan, Plan, read_shard
 from .planning.sizing import Workload, trial
 from .question import Question, Standing
 from .report.store_report import check_replaceable, report_location, write_report
+from .simulation.same_code import check_stored_runs, worker_check
 from .simulation.tasks import Progress, simulate_tiles
 from .store import summaries
 from .store.arrays import METADATA
@@ -77,7 +78,7 @@ def update(
     with using_threads(where.get("threads")):  # before any cluster starts
         proposal = prepare_request(files, sweep) if question is None else None
         stored = check_sweep(files, sweep) if proposal is None else proposal.stored
-        _check_unrecorded_code(stored, sweep)
+        check_stored_runs(stored, sweep)
         threads = _threads_here(where)
     if show_progress and not stored.requests:  # later, a change would cost the runs so far
         likely = sweep if question is None else sweep.round(question.expected()[0])
@@ -105,16 +106,6 @@ def update(
         if report:
             changes.report = write_report(ledger, report_location(store), groups, ledger.fence)
     return changes
-
-
-def _check_unrecorded_code(ledger: Ledger, sweep: Sweep) -> None:
-    """Replay a few runs if the store has no digest of all of a user's model, as in 0.2.0."""
-    key = f"source of {sweep.model.name}{WHOLE}"
-    is_recorded = any(key in request.identity for request in ledger.requests)
-    if ledger.requests and not is_recorded and key in sweep.sources():
-        from .simulation.replay import check_some_runs  # on use, since it imports xarray
-
-        check_some_runs(ledger)
 
 
 def _threads_here(where: dict[str, Any]) -> int:
@@ -203,6 +194,9 @@ class _Command:
         if runs:
             _compile(plan.sweep)
         workers.on_every_worker(ledger.fence.check)
+        are_elsewhere = runs and isinstance(plan, Plan) and not isinstance(workers, Threads)
+        if are_elsewhere and plan.sweep.sources():
+            workers.on_every_worker(worker_check(ledger, plan.sweep))
         with progress(runs, seconds, show=self.show_progress, label=self.label) as advance:
 
             def done(result: Progress) -> None:

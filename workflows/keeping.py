@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 from ..pipeline.errors import EpochalError, InputError
 from ..pipeline.planning.admission import MismatchError, check_sweep, prepare_request
+from ..pipeline.simulation.same_code import check_stored_runs
 from ..pipeline.store.arrays import digest, json_bytes
 from ..pipeline.store.files import Files, Folder, files_at
 from ..pipeline.store.ledger import Ledger
@@ -37,7 +38,7 @@ def make_room(parent: Files, store: str, sweep: Sweep) -> Iterator[str]:
     stem, present = f"{store.removesuffix('.zarr')}.kept-", sorted(parent.names())
     if store in present:
         try:
-            check_sweep(files(store), sweep)
+            check_stored_runs(check_sweep(files(store), sweep), sweep)
             return
         except MismatchError:
             identity = Ledger.read(files(store)).requests[0].identity
@@ -52,7 +53,7 @@ def make_room(parent: Files, store: str, sweep: Sweep) -> Iterator[str]:
     for name in present:
         if name.startswith(stem) and is_kept(name):
             try:
-                check_sweep(files(name), sweep)
+                check_stored_runs(check_sweep(files(name), sweep), sweep)
             except EpochalError:
                 continue
             move(parent, name, store)

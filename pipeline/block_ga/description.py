@@ -85,11 +85,14 @@ def _selections(points: list[Point]) -> Iterator[str]:
 
 
 def _crossover(points: list[Point]) -> str:
-    if not (crossing := [point for point in points if point["crossover"] and point["M"] > 1]):
+    asked = [point for point in points if point["crossover"]]
+    if not (crossing := [point for point in asked if point["M"] - point.get("elite", 0) > 1]):
         return "There was no crossover."
     return (
         f"They were paired, and each pair underwent {_either(crossing, 'operator')} crossover "
         f"with the chance {_either(points, 'crossover')}."
+        + " Where a generation had one child, there was no pair."
+        * (len(crossing) < len(asked))
     )
 
 

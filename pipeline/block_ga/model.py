@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import PrivateAttr, field_validator
 
 from ...sim.batch import Batch, Cost
+from ...sim.block_ga.general.founders import reachable_classes
 from ...sim.block_ga.landscapes import ROYAL_ROAD, STAIRCASE
 from ...sim.block_ga.setting import Setting
 from ...sim.block_ga.simulator import STREAM_VERSION
@@ -145,9 +146,9 @@ class RoyalRoadModel(EpochModel):
         """Return whether there is an elite."""
         return bool(point.get("elite"))
 
-    def never_changes(self, point: Point) -> bool:
-        """Return whether runs start from copies of one string, and no bit can mutate."""
-        return "start_epoch" in point and not (point["q"] or point.get("q_back"))
+    def reachable(self, point: Point) -> NDArray[np.bool_]:
+        """Return which classes the landscape has, and mutation can reach from the start."""
+        return reachable_classes(self._family.setting(point))
 
     def evaluations_per_generation(self, point: Point) -> int:
         """Return the number of children, since the elite is not evaluated again."""

@@ -37,7 +37,17 @@ def stopping(rules: Sequence[str]) -> str:
     return f" A run ended as soon as {events}." if rules else ""
 
 
-def analysis(quorum: str, horizon: float | None, goal: Goal | None, has_refined: bool) -> str:
+def rounds(goal: Goal) -> str:
+    """Return the words on how `[until]` chose the runs."""
+    rates = ", at mutation rates chosen from the results so far,"
+    return (
+        f"runs were added in rounds{rates if goal.quantity == 'critical_q' else ''} until the "
+        f"limits of {QUANTITIES[goal.quantity]} were within ±{100 * goal.precision:g}% or no more "
+        "runs could be added."
+    )
+
+
+def analysis(quorum: str, horizon: float | None, has_refined: bool) -> str:
     """Return the definitions and the estimators.
 
     ``quorum`` says how large one is. ``horizon`` is None unless the mutation rate varies.
@@ -64,13 +74,6 @@ def analysis(quorum: str, horizon: float | None, goal: Goal | None, has_refined:
         "means have Student's limits from the scatter between runs, widened for skew. All "
         "intervals are 95%, and for one quantity at a time."
     )
-    if goal:
-        rates = ", at mutation rates chosen from the results so far,"
-        sentences.append(
-            f"Runs were added in rounds{rates if goal.quantity == 'critical_q' else ''} until the "
-            f"limits of {QUANTITIES[goal.quantity]} were within ±{100 * goal.precision:g}% or no "
-            "more runs could be added."
-        )
     if has_refined:
         sentences.append("Predictions called “refined” are those of epochal's own theory.")
     return " ".join(sentences)

@@ -97,9 +97,9 @@ class EpochModel(Model):
         """Return whether the best individual always survives, so that no epoch can be lost."""
         return False
 
-    def never_changes(self, point: Point) -> bool:
-        """Return whether every generation is certain to be like the first."""
-        return False
+    def reachable(self, point: Point) -> NDArray[np.bool_]:
+        """Return whether each class may occur in a run, so that `[until]` waits for no other."""
+        return np.ones(len(self.class_fitness(point)), bool)
 
     def generations_within(self, point: Point, evaluations: int) -> int:
         """Return the last generation that a budget of evaluations pays for, which may be -1."""
@@ -241,8 +241,9 @@ class EpochModel(Model):
         has_refined = any(not self.predictions(p).why_not("refined", "level") for p in points)
         return Description(
             super().describe(points).algorithm + description.stopping(self.stop),
-            description.analysis(quorum, horizon, self.until, has_refined),
+            description.analysis(quorum, horizon, has_refined),
             description.REFERENCES,
+            description.rounds(self.until) if self.until else "",
         )
 
     def shares_source(self, points: list[Point]) -> str:

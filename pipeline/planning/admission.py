@@ -132,7 +132,8 @@ def _check_identity(ledger: Ledger, sweep: Sweep) -> None:
     # As text, because the order within a setting can matter.
     texts = {key: (json.dumps(old.get(key)), json.dumps(new.get(key))) for key in keys}
     if changes := [f"{key} is {a} there and {b} here" for key, (a, b) in texts.items() if a != b]:
-        fix = "Change the sweep back"
+        is_code = all(change.startswith(_SOURCE) for change in changes)
+        fix = "Undo the edit of your code" if is_code else "Change the sweep back"
         if old["model"] == new["model"] and old["stream version"] != new["stream version"]:
             fix = "Use the epochal that made it"
         raise MismatchError(
@@ -197,7 +198,8 @@ def _request(ledger: Ledger, sweep: Sweep, chunks: dict[str, int], editions: Any
     old, own = (
         [model.with_implied(p, options) for p in ps] for ps in (ledger.points, sweep.points)
     )
-    design = sweep.design.with_cases(model, stored_design(ledger)[1] if old else ())
+    formulas, cases = stored_design(ledger) if old else ({}, [])
+    design = sweep.design.with_cases(model, [formulas | case for case in cases])
 
     def complete(values: Point) -> Point:
         return model.with_implied(design.point(model, values), options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 from os import PathLike
 from typing import Any
 
@@ -60,6 +61,22 @@ class Account:
             f"{'at most ' * self._model.stops_early}as many whole generations as that paid for."
         )
 
+    def rounds(self) -> Iterator[str]:
+        """Yield a sentence on each question that has chosen runs of the store."""
+        by_words: dict[str, set[int]] = {}
+        for table, requests in groupby(self._ledger.requests, lambda request: request.sweep):
+            if "until" in table:
+                words = parse_model(table).describe(self._points[:1]).rounds
+                by_words.setdefault(words, set()).update(*(request.points for request in requests))
+        started = set(self._status.stored_by_point.nonzero()[0].tolist())
+        for words, numbers in by_words.items():
+            if started & numbers:
+                yield (
+                    words[0].upper() + words[1:]
+                    if started <= numbers
+                    else f"At some settings, {words}"
+                )
+
     def parameters(self) -> str:
         """Return a sentence with the meaning and the values of each parameter that was given."""
         axes, formulas = self._ledger.schema.axes, stored_design(self._ledger)[0]
@@ -98,6 +115,7 @@ class Account:
             f"The sweep is unfinished: it asks for {lacking:,} more." if lacking else "",
             f"Each run had its own stream of random numbers, from the seed {seed}.",
             self.description.analysis,
+            *self.rounds(),
             f"Runs were made with epochal {in_words(made)}{analysed} (Python {now['python']}, "
             f"{libraries}).",
         ]

@@ -1,6 +1,6 @@
 """Run one stored run again, at full resolution, and hold it against the store."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,8 +24,6 @@ from ..store.view import run_coordinates
 from ..sweeps.sweep import parse_model
 from .runs import RunGroup
 from .writer import ReplayError
-
-_RUNS_CHECKED = 8
 
 
 def _point_number(ledger: Ledger, model: Model, given: Mapping[str, Any]) -> int:
@@ -60,10 +58,14 @@ def _check_code(ledger: Ledger, model: Model, point: Point) -> None:
             raise InputError(f"The {key} has changed since the store was made. Change it back.")
 
 
-def sampled_runs(ledger: Ledger, count: int) -> Iterator[tuple[Point, int]]:
-    """Yield finished runs, spread evenly over the points. The same store gives the same sample."""
+def sampled_runs(
+    ledger: Ledger, count: int, numbers: Sequence[int] | None = None
+) -> Iterator[tuple[Point, int]]:
+    """Yield finished runs, spread evenly over these points or all. A store has one such sample."""
     rng = np.random.default_rng(int(ledger.fingerprint, 16))
     started = rng.permutation(np.flatnonzero(Status.of(ledger).stored_by_point)).tolist()
+    if numbers is not None:
+        started = list(filter({*numbers}.__contains__, started))
     for place, number in enumerate(started[:count]):
         row, inside = divmod(number, ledger.layout.tile_shape[0])
         lengths = np.concatenate([ledger.tile(i).finished[inside] for i in ledger.indices([row])])
@@ -71,18 +73,6 @@ def sampled_runs(ledger: Ledger, count: int) -> Iterator[tuple[Point, int]]:
         point = {dim: ledger.points[number][dim] for dim in ledger.schema.axes}
         for replicate in rng.permutation(np.flatnonzero(lengths > NOT_RUN))[:share].tolist():
             yield point, replicate
-
-
-def check_some_runs(ledger: Ledger) -> None:
-    """Raise `InputError` unless a few stored runs come out the same with today's code."""
-    for point, replicate in sampled_runs(ledger, _RUNS_CHECKED):
-        try:
-            replay(ledger.files.location, replicate, **point)
-        except ReplayError as error:
-            raise InputError(
-                f"{ledger.files.location} holds other data than this model makes: {error} Undo "
-                "your edits of its code, or give the sweep a new store with -o."
-            ) from None
 
 
 def _observed(group: RunGroup, observer: Observer, traces: Arrays, generations: int) -> Arrays:

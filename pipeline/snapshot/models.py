@@ -32,7 +32,7 @@ _NOT_FOR_RUNS = {
     *("cost", "advice", "faster_ways", "question", "observer", "is_built_in", "describe", "report"),
     *("summary", "summary_variables", "summarised_samples", "combine", "predictions", "keeps_best"),
     *("theory_variables", "shares_source", "problem_axes", "fitness_counts", "rare_loss_advice"),
-    *("mutation_axis", "mutation_forms", "never_changes"),
+    *("mutation_axis", "mutation_forms", "reachable"),
 }
 _CACHED_FUNCTION = type(cache(len))
 

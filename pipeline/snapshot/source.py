@@ -83,6 +83,8 @@ def _dump(node: Any) -> str:
         return f"[{', '.join(filter(None, map(_dump, node)))}]"
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
         return ""
+    if isinstance(node, ast.AnnAssign):
+        return _dump(ast.Assign([node.target], node.value)) if node.value else ""
     if isinstance(node, ast.JoinedStr):
         return "f" + _dump([part for part in node.values if getattr(part, "value", None) != ""])
     if not isinstance(node, ast.AST):

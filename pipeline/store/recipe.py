@@ -33,7 +33,7 @@ def stored_design(ledger: Ledger) -> tuple[Table, list[Table]]:
     formulas, cases = _formulas(sweeps[-1]), dict[str, Table]()
     for sweep in sweeps:
         for case in sweep.get("case", ()):
-            cases[case["name"]] = cases.get(case["name"], {}) | case | _formulas(sweep)
+            cases[case["name"]] = case | _formulas(sweep)
     shared = {
         name: text
         for name, text in formulas.items()

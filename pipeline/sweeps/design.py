@@ -136,7 +136,8 @@ def _stuck(
     pending: Mapping[str, Formula], numbers: Mapping[str, Any], axes: Mapping[str, Axis]
 ) -> InputError:
     """Explain why none of these formulas can be evaluated."""
-    derived = {n for axis in axes.values() if axis.instead_of for n in (axis.name, axis.instead_of)}
+    forms = (axis for axis in axes.values() if axis.instead_of and not axis.optional)
+    derived = {name for axis in forms for name in (axis.name, axis.instead_of)}
     for formula in pending.values():
         if lacking := [n for n in formula.names if n not in {*numbers, *pending, *derived}]:
             return InputError(

@@ -24,7 +24,10 @@ _MISTAKES = (
     (r"^(```|~~~)", "Remove the lines that mark a block of code."),
     (r"[^\S\x00-\x7f]", "It has a no-break space, or another special one. Type the line again."),
     (r"[^\x00-\x7f]", "It has a character that is not plain ASCII. Type the line again."),
-    (r"=\s*\d+,\d", "Write decimals with a point (0.01), thousands plainly, and lists in [ ]."),
+    (
+        r"=\s*\d+,\d|\d,\d+ ?%",
+        "Write decimals with a point (0.01), thousands plainly, and lists in [ ].",
+    ),
     (r"[=\[,]\s*\.\d|\d\.(?!\d)", "Write a digit on both sides of a decimal point: 0.5."),
     (r"\b(True|False|TRUE|FALSE)\b", "Write true and false in lower case."),
     (r"\[.*[\[,]\s*0\d|\[\d+,0\d", "Write decimals with a point (0.01), not a comma."),
@@ -70,8 +73,8 @@ def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
 
 
 def _with_quoted_percentages(text: str) -> str:
-    """Put quotes around a value such as 5%, which TOML does not know."""
-    value = rf"(?<=[=\[,])[ \t]*{PERCENTAGE}(?=\s*([,\]}}#]|$))"
+    """Put quotes around a value such as 5%, which TOML does not know, but not in 1,5%."""
+    value = rf"(?<=[=\[,])(?!(?<=\d,)\d)[ \t]*{PERCENTAGE}(?=\s*([,\]}}#]|$))"
     return re.sub(
         rf"(?m){_TEXT_OR_COMMENT}|(?P<value>{value})",
         lambda found: f'"{found[0].strip()}"' if found["value"] else found[0],

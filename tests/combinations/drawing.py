@@ -161,7 +161,9 @@ def with_axis(random, sweep, axis, *, plain=False):
             if not (axis.optional and one_in(random, 4)):
                 case[axis.name] = shared or pick(random, values + formulas[:2])
     elif formulas and one_in(random, 4):
-        sweep["grid"][axis.name] = pick(random, formulas)
+        sweep["grid"][axis.name] = (
+            some_of(random, formulas) if one_in(random, 4) else pick(random, formulas)
+        )
     else:
         sweep["grid"][axis.name] = some_of(random, values)[: 1 if size(sweep) > 3 else 2]
     return sweep
@@ -210,8 +212,8 @@ def sweeps(random, *, models=MODELS, plain=False, leave_out=(), valid=True):
 
 
 def edited(random, sweep):
-    """Return a sweep with one edit of the kind that users make between two runs."""
-    sweep, axes = deepcopy(sweep), axes_of(sweep)
+    """Return a sweep with an edit or two of the kind that users make between two runs."""
+    sweep, axes = edited(random, sweep) if one_in(random, 4) else deepcopy(sweep), axes_of(sweep)
     kinds = ["axis", "budget", "replicates", "drop", "widen", "until", "case", "axis", "setting"]
     match pick(random, kinds):
         case "budget":

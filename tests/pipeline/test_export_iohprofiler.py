@@ -132,7 +132,7 @@ def test_cases_of_earlier_sweeps_keep_names_of_their_own(tmp_path):
         for c in (1, 2, 3)
     )
     rows = overview(tmp_path, *sweeps).sort_values("q")
-    assert rows.algorithm_name.tolist() == ["GA q=0.25 M=5", "GA q=0.5 M=5", "GA q=3/L M=5"]
+    assert rows.algorithm_name.tolist() == ["GA q=1/L M=5", "GA q=2/L M=5", "GA q=3/L M=5"]
 
 
 @pytest.mark.parametrize(

@@ -347,6 +347,42 @@ def test_a_store_without_the_whole_digest_is_replayed_before_it_grows(load, run,
     assert run(3).sizes["replicate"] == 3
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        model("eval(F)", "S, F = ?, 'S * 2'\n"),
+        model("getattr(sys.modules[__name__], 'g')()", "import sys\ndef g(): return ?\n"),
+        model("KEPT.maxlen", "KEPT = collections.deque(maxlen=?)\n"),
+    ],
+)
+def test_an_edit_that_no_digest_sees_is_found_by_replaying(text, load, run):
+    load(text.replace("?", "2"))
+    run()
+    load(text.replace("?", "3"))
+    with pytest.raises(InputError, match="other data"):
+        run(3)
+
+
+@pytest.mark.slow
+def test_a_worker_that_imports_other_values_is_refused(load, run):
+    load(model("f()", "def f():\n    import neighbour\n    return neighbour.S\n"), "S = 1")
+    sys.modules["neighbour"].S = 2
+    with pytest.raises(InputError, match="other runs on a worker"):
+        run(workers=1)
+
+
+def test_a_damaged_store_of_a_model_is_repaired_as_it_grows(load, run, tmp_path):
+    load(model("1"))
+    before = run()
+    next(tmp_path.glob("s.zarr/traces/x/c*")).write_bytes(b"damaged")
+    np.testing.assert_array_equal(run(3)["x"][:, :2], before["x"])
+
+
+def test_an_annotation_of_a_variable_is_no_edit(load):
+    texts = (model("f(1)", f"def f(a):\n    b{hint} = a\n    return b\n") for hint in ("", ": int"))
+    assert len({digest(load(text)) for text in texts}) == 1
+
+
 def test_a_store_takes_an_edit_of_a_method_that_only_reports_use(load, run, tmp_path):
     for replicates in (2, 3):
         load(model("1", members=f"def title(self): return {replicates}"))

@@ -241,3 +241,25 @@ def test_scores_that_change_are_refused_whatever_their_source():
     landscape = Landscape("clock", lambda N, K: 1, lambda bits, N, K: clock() % 2)
     with pytest.raises(ScoreError, match=r"gave the score . and then ."):
         try_function(Setting(2, 2, 0, 1, landscape=landscape))
+
+
+TENTHS = np.random.default_rng(0).integers(1, 10, 20) * 0.1
+
+
+def tenths(bits, N, K):
+    return int((bits * TENTHS).sum() * 10)
+
+
+def first_zero(bits, N, K):
+    for i in range(N * K):
+        if bits[i] == 0:
+            found = i
+            break
+    return found
+
+
+@pytest.mark.parametrize("function", [tenths, first_zero])
+def test_sums_of_fractions_and_unset_variables_are_held_against_python(function):
+    epochal.register_landscape(top="10 * L")(function)
+    with pytest.raises(epochal.InputError, match="Run by Python"):
+        epochal.simulate(N=5, K=4, q=0.01, M=4, landscape=function.__name__, generations=1)

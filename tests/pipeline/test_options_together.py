@@ -62,7 +62,9 @@ def test_critical_q_by_splitting_takes_formulas():
     assert a == b > 0
 
 
-@pytest.mark.parametrize("option", [{"selection": "tournament"}, {"q_back": 0}, {"elite": 1}])
+@pytest.mark.parametrize(
+    "option", [{"selection": "tournament", "pressure": "M // 5"}, {"q_back": 0}, {"elite": 1}]
+)
 def test_critical_q_gives_its_own_ga_from_a_store_that_holds_others(option, tmp_path):
     common = {"N": 3, "K": 3, "M": 20, "epoch": 3, "horizon": 50, "rtol": 0.2}
     alone = [epochal.critical_q(**common, **each) for each in (option, {})]
@@ -156,6 +158,7 @@ def test_a_threshold_of_a_plateau_needs_no_start_score():
 @pytest.mark.parametrize("q", [{"q": "1 / L"}, {"q": None, "qL": 1}])
 def test_the_rounding_of_q_does_not_show_in_formulas(q):
     others = {"M": "1 // q", "elite": "1 / q - ceil(1 / q) + (qL < 1) + (q * L > 1) + 1 % q"}
+    others["elite"] += " + round(q * L * 2.5) + round(q * L * 1.5) - 4"
     others |= {"selection": "tournament", "pressure": "1 / q"}
     for point in points({"N": list(range(1, 1001)), "K": 1} | q | others):
         assert (point["M"], point["pressure"]) == (point["L"], point["L"])
@@ -204,7 +207,13 @@ def test_rounding_is_exact_for_whole_numbers_of_any_size():
         ({"start_score": 3}, until("level", epoch=2), "say nothing of epoch 2"),
         ({"start_epoch": 3, "q": [0.01, 0.1]}, until("critical_q", epoch=1), "say nothing"),
         ({"start_epoch": 0}, until("mean_time"), "epoch 0 cannot be lost"),
-        ({"start_epoch": 1, "q": 0}, until("expected_evaluations"), "without mutation"),
+        ({"start_epoch": 1, "q": 0}, until("expected_evaluations"), "reach the optimum"),
+        ({"start_score": 1, "q_back": 0}, until("success_rate"), "reach the optimum"),
+        ({"start_score": 3, "q": 0, "q_back": 0.1}, until("mean_time"), "stay in the epoch"),
+        ({"N": 4, "landscape": "hierarchical"}, until("level", epoch=3), "reach epoch 3"),
+        ({"q": "5% + 1 / L"}, {}, "no percentages"),
+        ({"elite": "M * 20 % - 1"}, {}, "no percentages"),
+        ({"q": "0.1 / start_epoch"}, {}, "start_epoch has no value"),
         ({}, until("mean_time", epoch=3) | {"stop": "optimum"}, "stop on entering"),
         ({"start_epoch": 1}, until("level", epoch=2) | {"stop": "innovation"}, "stop on leaving"),
     ],
@@ -267,6 +276,12 @@ def test_a_share_can_be_a_percentage(written, tmp_path):
     (tmp_path / "s.toml").write_text("\n".join([*lines, f"precision = {written}"]))
     sweep = load_sweep(tmp_path / "s.toml")
     assert (sweep.model.until.precision, sweep.grid["q"]) == (0.05, [0.001, 0.025])
+
+
+def test_a_decimal_comma_in_a_percentage_is_refused(tmp_path):
+    (tmp_path / "s.toml").write_text("[grid]\nq = [1,5%]")
+    with pytest.raises(InputError, match="decimals with a point"):
+        load_sweep(tmp_path / "s.toml")
 
 
 def test_a_budget_can_be_a_formula(tmp_path, main):

@@ -256,7 +256,7 @@ def test_runs_start_from_every_class_that_has_a_string(landscape, populations):
             assert {ga.score(bits) for bits in first.reshape(-1, 8).tolist()} == {epoch}
             assert (first == first[:, :1]).all()
         else:
-            with pytest.raises(SettingError, match=f"start_epoch is {epoch}, .* no string"):
+            with pytest.raises(SettingError, match=f"start_epoch = {epoch}.* no string"):
                 check_setting(start)
 
 

@@ -79,6 +79,12 @@ def test_fewer_but_longer_runs_give_the_answer_of_a_new_store(tmp_path, main):
     assert "leave out 3 shorter runs" in main("status", tmp_path / "s.zarr").stdout
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_methods_say_at_which_settings_runs_came_in_rounds(order, tmp_path):
+    run_all(tmp_path / "s.zarr", *[SWEEP, SWEEP | UNTIL | {"grid": GRID | {"M": 20}}][::order])
+    assert "At some settings, runs were added in rounds" in epochal.methods(tmp_path / "s.zarr")
+
+
 def in_cases(*cases, **grid):
     return SWEEP | {"case": list(cases), "grid": GRID | grid}
 
@@ -90,6 +96,7 @@ def in_cases(*cases, **grid):
         [in_cases({"name": "a", "elite": 1}), in_cases({"name": "b"}, elite=[0, 2])],
         [in_cases({"name": "a"}, elite=[0, 2]), in_cases({"name": "b", "elite": 1})],
         [in_cases({"name": "a"}, q="1 / L"), in_cases({"name": "b"}, q="2 / L")],
+        [in_cases({"name": "a"}, q="1 / L"), in_cases({"name": "a"}, N=[3, 4], q=["1/L", "2/L"])],
         [budget("30 * M"), budget(500, M=[3, 5]), SWEEP | {"grid": GRID | {"M": 7}}],
         [budget("b * M", b=9), budget("2 * b * M", b=[9, 4])],
         # No grid has both of these points, since 5 of 3 strings cannot survive.

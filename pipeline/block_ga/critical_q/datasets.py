@@ -23,6 +23,7 @@ from ...epochs.until.threshold import ThresholdQuestion
 from ...errors import InputError
 from ...execution.executors import executor
 from ...model import Point
+from ...planning.admission import check_sweep
 from ...run import update
 from ...store import view
 from ...store.files import Location, files_at
@@ -44,7 +45,7 @@ _RTOL = Axis("rtol", "relative tolerance", float, 0.005, 1, hint="For ±5%, writ
 _LONGEST_WAIT = 10**8
 """If horizon × M is larger, waiting for a hundred losses takes longer than splitting does."""
 _LONGEST_HORIZON = 10**7
-_HORIZONS_IN_A_RUN = 4
+_HORIZONS_IN_A_RUN, _ANY_LENGTH = 4, 2**31
 _VARIABLES = (
     *("critical_q", "critical_q_low", "critical_q_high", "converged", "work"),
     *("paper_critical_q", "refined_critical_q", "refined_critical_q_in_range"),
@@ -136,7 +137,10 @@ def critical_q(
         "horizon": horizon,
         "until": {"quantity": "critical_q", "precision": (rtol := _RTOL.value(rtol))},
     }
-    ends = parse_sweep(table)
+    try:
+        ends = parse_sweep(table)
+    except InputError as error:
+        raise InputError(str(error).replace("start_epoch", "epoch")) from None
     if (count := math.prod(map(len, ends.grid.values())) // 2) > MAX_POINTS // len(CANDIDATES):
         raise InputError(
             f"these are {count:,} thresholds, above the limit of {MAX_POINTS // len(CANDIDATES)} "
@@ -152,7 +156,8 @@ def critical_q(
             found = [RareThreshold(sweep, p, rtol, workers).find(guess) for p, guess in guesses]
         else:
             with TemporaryDirectory() if store is None else nullcontext(store) as location:
-                found = list(_by_waiting(sweep, location, workers))
+                parts = [sweep] if store is None else _without_formulas(sweep, points)
+                found = [row for part in parts for row in _by_waiting(part, location, workers)]
     rows = {name: values for name, values in sweep.grid.items() if name != "q"}
     columns: Any = zip(
         _VARIABLES, (*zip(*found, strict=True), paper, refined, in_range), strict=True
@@ -168,28 +173,44 @@ def critical_q(
     return selectable(dataset)
 
 
+def _follows_q(sweep: Sweep, point: Point) -> bool:
+    """Return whether a formula ties another parameter of a point to q."""
+    other = sweep.point(point | {"q": CANDIDATES[-1]})
+    return point != other | {"q": point["q"], "qL": point["qL"]}
+
+
+def _without_formulas(sweep: Sweep, points: list[Point]) -> list[Sweep]:
+    """Return a sweep of plain values for each point, since a store has one formula for a key."""
+    design, model = sweep.design, sweep.model
+    if not (design.formulas or design.cases) or any(_follows_q(sweep, p) for p in points):
+        return [sweep]
+    table, sweeps = {k: v for k, v in sweep.table().items() if k != "case"}, []
+    for point in points:
+        given = {*table["grid"], *design.cases.get(point.get("case", ""), ())}
+        grid = {
+            axis.name: [point[axis.name]] for axis in model.parameters(point) if axis.name in given
+        }
+        grid = {name: values for name, values in grid.items() if not model.why_unused(name, grid)}
+        sweeps.append(parse_sweep(table | {"grid": grid | {"q": CANDIDATES}}))
+    return sweeps
+
+
 def _predicted(sweep: Sweep, points: list[Point]) -> list[Floats]:
     """Return the predicted thresholds of the epochs that these points start in."""
     model: Any = sweep.model
     each = [model.predictions(point) for point in points]
     epochs = np.arange(len(points)), [point["start_epoch"] for point in points]
-    # No theory follows a formula that ties another parameter to q.
-    others = (sweep.point(point | {"q": CANDIDATES[-1]}) for point in points)
-    is_one_ga = [
-        point == other | {"q": point["q"], "qL": point["qL"]}
-        for point, other in zip(points, others, strict=True)
-    ]
+    is_one_ga = [not _follows_q(sweep, point) for point in points]  # or no theory applies
     found = type(each[0]).thresholds(each, model.horizon)
     return [np.where(is_one_ga, part[epochs], np.nan) for part in found]
 
 
 def _by_waiting(sweep: Sweep, store: Location, workers: Any) -> Iterator[Threshold]:
     """Yield each row's threshold from its own points, whatever other GAs the store holds."""
-    if (ledger := Ledger.read(files_at(store))).requests:
+    if (ledger := check_sweep(files_at(store), replace(sweep, generations=_ANY_LENGTH))).requests:
         # Stored runs cannot be cut, and a time to loss does not depend on their length.
-        sweep = replace(
-            sweep, generations=max(sweep.generations, *Status.of(ledger).lengths.tolist())
-        )
+        stored = Status.of(ledger).lengths[list(sweep.among(ledger.points, ledger.schema.axes))]
+        sweep = replace(sweep, generations=int(stored.max(initial=sweep.generations)))
     question = cast(ThresholdQuestion, update(sweep, store, report=False, client=workers).question)
     lengths = view.run_groups(ledger := Ledger.at(store))["runs"]["last_generation"]
     for number, (row, measured) in enumerate(zip(question.rows, question.measured, strict=True)):

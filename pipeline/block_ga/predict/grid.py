@@ -7,6 +7,7 @@ from typing import Any
 from ....sim.block_ga.setting import Setting
 from ...errors import InputError
 from ...model import Point
+from ...sweeps.reading import names_in_formulas
 from ..calls import refuse_start, sweep_of_keywords
 from ..model import RoyalRoadModel
 from ..predictions.algorithm import obstacle
@@ -37,9 +38,9 @@ class TheoryGrid:
         refuse_start(keywords, "the theory is for a random start")
         keywords = {"M": _INFINITE, **keywords} if infinite else keywords
         self.sweep = sweep_of_keywords(keywords, ["fitness"], _Unsimulated)
-        if infinite and any("M" in f.names for f in self.sweep.design.formulas.values()):
-            raise InputError("a formula uses M, but this population is infinite. Give a number.")
         self.family = self.sweep.model.family  # type: ignore[attr-defined]
+        if infinite and "M" in names_in_formulas([keywords]):
+            raise InputError("a formula uses M, but this population is infinite. Give a number.")
         self._first = {name: values[0] for name, values in self.sweep.grid.items()}
         self.values = {
             name: values

@@ -22,9 +22,9 @@ def check_answerable(model: Any, goal: Goal, point: Point) -> None:
 
 def _obstacle(model: Any, goal: Goal, point: Point, last: int) -> str:
     quantity, epoch, start = goal.quantity, goal.epoch_at(point), point.get("start_epoch")
+    reachable = model.reachable(point)
     if GROUPS[quantity] == "optimum":
-        is_stuck = model.never_changes(point) and start != last
-        return "without mutation, runs stay where they start" if is_stuck else ""
+        return "" if reachable[last] else "no run can reach the optimum"
     if start is not None and epoch < start:
         return f"runs that start in epoch {start} say nothing of epoch {epoch}. Start them there"
     if start is not None and epoch > start and "innovation" in model.stop:
@@ -33,11 +33,13 @@ def _obstacle(model: Any, goal: Goal, point: Point, last: int) -> str:
         return 'runs stop on entering that epoch. Leave "optimum" out of stop'
     if quantity == "critical_q":  # a search that finds no loss soon gives up
         return ""
-    if model.never_changes(point) and (quantity != "level" or epoch != start):
-        return "without mutation, runs stay where they start"
+    if epoch is not None and not reachable[epoch]:
+        return f"no run can reach epoch {epoch}"
+    if quantity != "level" and reachable.sum() == 1:
+        return "runs stay in the epoch that they start in"
     if quantity == "mean_time" or (quantity == "mean_duration" and epoch == last):
         if model.keeps_best(point):
             return "the best individual always survives, so no epoch is lost"
-        if epoch == 0 or last == 0:
+        if epoch == 0:
             return "epoch 0 cannot be lost"
     return ""

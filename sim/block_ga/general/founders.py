@@ -77,11 +77,26 @@ def _blocks(setting: Setting) -> list[int]:
 
 
 def _no_string(setting: Setting, reason: str) -> SettingError:
-    fitness = setting.class_fitness[setting.first_epoch]
-    wanted = f"start_epoch is {setting.start_epoch}, the class of fitness {fitness:g}"
-    if setting.start_score is not None:
-        wanted = f"start_score is {setting.start_score}"
-    return SettingError(f"{wanted}, but {reason} at N = {setting.N}, K = {setting.K}.")
+    scores = np.flatnonzero(setting.class_of_score == setting.start_epoch).tolist()
+    scores = scores if setting.start_score is None else [setting.start_score]
+    return SettingError(
+        f"Runs are to start from the score {' or '.join(map(str, scores[:3]))} "
+        f"(start_epoch = {setting.start_epoch}), but {reason} at N = {setting.N}, K = {setting.K}."
+    )
+
+
+def reachable_classes(setting: Setting) -> NDArray[np.bool_]:
+    """Return whether each class may occur in a run. Where that is not known, it may."""
+    possible, first = np.ones(setting.top + 1, bool), founder_score(setting)
+    if setting.landscape == HIERARCHICAL:
+        possible &= _hierarchical_scores(int(setting.N))
+    is_built_in = setting.landscape.name in LANDSCAPES  # so only all ones have the top score
+    if setting.start_epoch is not None:
+        is_all_ones = is_built_in and first == setting.top
+        if not setting.q and (is_all_ones or not setting.back_rate):
+            return np.arange(setting.classes) == setting.first_epoch
+        possible[-1] &= is_all_ones or not is_built_in or setting.back_rate > 0
+    return np.isin(np.arange(setting.classes), setting.class_of_score[possible])
 
 
 @lru_cache(16)

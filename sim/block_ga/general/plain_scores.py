@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
-_TOO_LARGE_OR_NEGATIVE = ("too large to convert", "negative integer powers")
+_HIDDEN_BY_COMPILING = ("too large to convert", "negative integer powers", "access local variable")
 
 
 class PlainScores:
@@ -28,16 +28,19 @@ class PlainScores:
 
     def other_than(self, compiled: float, bits: NDArray[np.int8], N: int, K: int) -> str:
         """Return what Python gives in place of the compiled score, or "" if nothing else."""
-        other = ""
+        other, is_certain = "", False
         for function, dtype in self._ways:
+            if dtype is object and is_certain:  # Python's objects would add up in numba's order
+                break
             overflows = _Log()
             try:
                 with np.errstate(all="ignore", over="log", call=overflows):
                     score = float(function(bits.astype(dtype), N, K))
             except Exception as error:  # most only show that the code is written for numba
-                if any(text in str(error) for text in _TOO_LARGE_OR_NEGATIVE):
+                if any(text in str(error) for text in _HIDDEN_BY_COMPILING):
                     other = other or f"raises {error!r}"
                 continue
+            is_certain = not overflows and math.isfinite(score) and abs(score - compiled) > 1e-9
             if math.isclose(score, compiled, abs_tol=1e-9):
                 if not overflows:
                     return ""

@@ -20,7 +20,7 @@ _SECONDS, _SECONDS_IN_ALL = 0.3, 2.0
 _LEAST_COMPARED = 2
 _SLOWEST_COMPILED = 0.005
 """In seconds for one string. Python, at hundreds of times that, would keep the user waiting."""
-_CLIMBING_STEPS = 600
+_CLIMBING_STEPS, _RANDOM_STRINGS = 600, 1000
 
 
 class Trial:
@@ -82,7 +82,7 @@ def _valid(score: Callable[[Bits], int], bits: Bits) -> int:
 
 
 def _samples(L: int, K: int, score: Callable[[Bits], int]) -> Iterator[Bits]:
-    """Yield strings of many kinds, and then those that a search for high and low scores meets."""
+    """Yield strings of many kinds, those of a search for extreme scores, and random ones."""
     rng, loci = np.random.default_rng(0), np.arange(L)
     strings = [rng.random(L) < 0.5, loci >= 0, loci < 0, loci % 2]
     yield from (string.astype(np.int8) for string in strings)
@@ -99,6 +99,7 @@ def _samples(L: int, K: int, score: Callable[[Bits], int]) -> Iterator[Bits]:
             yield bits
         if found >= best[sign]:
             climbers[sign], best[sign] = bits, found
+    yield from (rng.integers(2, size=L, dtype=np.int8) for _ in range(_RANDOM_STRINGS))
 
 
 def _changing(setting: Setting, bits: Bits, first: int, second: int) -> ScoreError:
@@ -109,7 +110,8 @@ def _changing(setting: Setting, bits: Bits, first: int, second: int) -> ScoreErr
 def _differing(setting: Setting, bits: Bits, compiled: int, other: str) -> ScoreError:
     advice = (
         f"Run by Python, it {other}. In compiled code, integers have at most 64 bits, 2 ** -k is "
-        "0, and unsigned differences are never negative. Write 2.0 ** -k, reduce large integers "
-        "with % at each step, and give arrays the type int64 or float64."
+        "0, unsigned differences are never negative, and fractions add up in another order. Write "
+        "2.0 ** -k, reduce large integers with % at each step, give arrays the type int64 or "
+        "float64, and make weights whole numbers."
     )
     return score_error(setting, bits, f"gave the score {compiled}, when compiled,", advice)

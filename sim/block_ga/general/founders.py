@@ -94,7 +94,7 @@ def reachable_classes(setting: Setting) -> NDArray[np.bool_]:
     if setting.start_epoch is not None:
         is_all_ones = is_built_in and first == setting.top
         if not setting.q and (is_all_ones or not setting.back_rate):
-            return np.arange(setting.classes) == setting.first_epoch
+            return np.isin(np.arange(setting.classes), setting.first_epoch)
         possible[-1] &= is_all_ones or not is_built_in or setting.back_rate > 0
     return np.isin(np.arange(setting.classes), setting.class_of_score[possible])
 

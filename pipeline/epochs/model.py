@@ -236,8 +236,10 @@ class EpochModel(Model):
         quorum = f"half of the share that the class usually has, {self.shares_source(points)}"
         if self.quorum is not None:
             quorum = f"{100 * self.quorum:g}% of the population"
-        rates = ({point.get(form) for point in points} for form in self.mutation_forms)
-        horizon = self.horizon if all(len(values) > 1 for values in rates) else None
+        # A threshold is found among points that differ in nothing but the mutation rate.
+        forms = self.mutation_forms
+        lines = {frozenset(item for item in p.items() if item[0] not in forms) for p in points}
+        horizon = self.horizon if len(lines) < len(points) else None
         has_refined = any(not self.predictions(p).why_not("refined", "level") for p in points)
         return Description(
             super().describe(points).algorithm + description.stopping(self.stop),

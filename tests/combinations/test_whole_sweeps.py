@@ -107,6 +107,7 @@ def test_the_methods_agree_with_the_runs(random, folder):
     assert (int(runs), int(longest)) == (lengths.count(), lengths.max())
     assert can_stop or int(shortest or longest) == ends.min()
     assert ("Runs were added in rounds" in text) == ("until" in sweep)
+    assert "threshold" in tree.children or "error threshold is" not in text
     budget = re.search(r"budget of (.+?) evaluations", text)
     assert (budget and budget[1]) == (str(sweep["evaluations"]) if "evaluations" in sweep else None)
     if "epochs" in tree.children:

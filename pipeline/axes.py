@@ -1,9 +1,10 @@
 """Turn what a user wrote for an axis of the grid into sorted, distinct, valid values."""
 
+import json
 import math
 import re
 from bisect import bisect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from itertools import chain, islice
@@ -13,9 +14,19 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
-from .spelling import TypedFloat, TypedText, format_value, match_keys, match_name, short_repr
+from .spelling import (
+    TypedFloat,
+    TypedText,
+    format_value,
+    in_words,
+    match_keys,
+    match_name,
+    short_repr,
+)
 
 Value = int | float | str
+Point = dict[str, Any]
+"""The value of every axis at one grid point, and of the parameters derived from them."""
 
 MAX_POINTS = 100_000
 SAME_VALUE = 1.1e-11
@@ -112,6 +123,11 @@ class Axis:
     """The likely fix for a value that is too large, or for a name that is not among the choices."""
     if_missing: str = ""
     """What to say if the grid lacks it, in place of asking for it."""
+    meaning: str = ""
+    """A sentence or two for `help` and the manual, where the long name says too little."""
+    sentence: str | Callable[[list[Point]], str] = ""
+    """What the methods paragraph says of it: a text for the sweeps that give it, or a function of
+    the points of any sweep."""
 
     def value(self, given: object) -> Any:
         """Check one value, and return it as the axis's own kind."""
@@ -199,6 +215,80 @@ class Axis:
         """Return the attributes of the axis's coordinate."""
         return {"long_name": self.long_name, "units": self.units}
 
+    def describe(self, points: list[Point]) -> str:
+        """Return what the methods paragraph says of the axis, for runs at these points."""
+        if callable(self.sentence):
+            return self.sentence(points)
+        return self.sentence if self.name in points[0] else ""
+
+    @property
+    def help(self) -> str:
+        """Return what it means, with its choices and its default, for `help` and the manual."""
+        parts = [self.meaning or f"The {self.long_name}."]
+        if self.instead_of:
+            parts.append(f"It stands in for `{self.instead_of}`.")
+        if self.choices:
+            parts.append(f"It is {in_words([f'`{json.dumps(c)}`' for c in self.choices], 'or')}.")
+        if isinstance(default := getattr(self, "usual", self.default), Value):
+            parts.append(f"The default is `{json.dumps(default)}`.")
+        return " ".join(parts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option(Axis):
+    """An axis that a sweep may leave out. It is then no dimension, and has its usual value.
+
+    A store can gain such an axis later, and its points then take their place at that value.
+    """
+
+    optional: bool = True
+    usual: Value | Callable[[Point], Value] | None = None
+    """The value at a point that leaves it out, if there is one."""
+    always_shown: bool = False
+    """Whether it is a dimension even if a sweep gives nothing but the usual value."""
+    applies: Callable[[Point], bool] = lambda point: True
+    """Whether it has an effect at a point. That may depend only on which keys the point has, and
+    on the values of those that are text."""
+    if_unused: str = ""
+    """How a refusal goes on after "NAME is given, but", if it `applies` at no point of a sweep."""
+    check: Callable[[Any, list[Point]], None] = lambda model, points: None
+    """Refuses a model's points that are valid one by one, but would mislead side by side."""
+    brings: tuple["Option", ...] = ()
+    """The derived parameters that a point has if it has this option."""
+
+    def usual_at(self, point: Point) -> Value | None:
+        """Return the value that the option has at a point that leaves it out."""
+        return self.usual(point) if callable(self.usual) else self.usual
+
+    def value_at(self, point: Point) -> Any:
+        """Return the option's value at a point, whether or not that gives it."""
+        return point[self.name] if self.name in point else self.usual_at(point)
+
+
+def options_among(axes: Iterable[Axis]) -> dict[str, Option]:
+    """Return those of the axes that are options, by name."""
+    return {axis.name: axis for axis in axes if isinstance(axis, Option)}
+
+
+def with_usual(axes: Iterable[Axis], point: Point, names: Iterable[str]) -> Point:
+    """Return a point that has all these names: the lacking ones at their usual value, or None."""
+    if not (lacking := sorted(set(names) - set(point))):
+        return point
+    options = options_among(axes)
+    added = [each for n in lacking if n in options for each in (options[n], *options[n].brings)]
+    return point | dict.fromkeys(lacking) | {each.name: each.usual_at(point) for each in added}
+
+
+def parameters_of(axes: Iterable[Axis], point: Point, dims: Collection[str] = ()) -> list[Axis]:
+    """Return the axes and derived parameters that a point has, in the order of the coordinates.
+
+    Among them are those of a grid's ``dims`` that its cases and formulas have added.
+    """
+    own = [axis for axis in axes if axis.name in point]
+    own += [derived for option in options_among(own).values() for derived in option.brings]
+    free = sorted({*dims} - {CASE.name, *(axis.name for axis in own)})
+    return [*([CASE] if CASE.name in dims else []), *own, *map(free_axis, free)]
+
 
 CASE = Axis("case", "case", str, optional=True)
 """The dimension of a sweep's ``[[case]]`` tables, which is labelled by their names."""
@@ -209,27 +299,18 @@ def free_axis(name: str) -> Axis:
     return Axis(name, name, float, -1e300, 1e300, optional=True)
 
 
-def read_grid(axes: Iterable[Axis], table: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """Return the values of each dimension of the grid, in the order of ``axes``."""
-    known = {axis.name: axis for axis in axes}
-    given = match_keys(table, known, "grid key")
-    grid = {}
-    for name, axis in known.items():
-        forms = [name, *(other.name for other in known.values() if other.instead_of == name)]
+def check_keys(axes: Collection[Axis], given: Collection[str]) -> None:
+    """Refuse keys of a grid that lack an axis, or that give two forms of one."""
+    for axis in axes:
+        forms = [axis.name, *(other.name for other in axes if other.instead_of == axis.name)]
         present = [form for form in forms if form in given]
         if len(present) > 1:
             raise InputError(
                 f"both {' and '.join(present)} are given. Each fixes the other: keep one."
             )
-        if name in given:
-            grid[name] = axis.values(given[name])
-        elif axis.default is not None:
-            grid[name] = axis.values(axis.default)
-        elif not (present or axis.optional or axis.instead_of):
+        if not (present or axis.optional or axis.instead_of or axis.default is not None):
             lack = f"the grid lacks {' or '.join(forms)} ({axis.long_name})."
             raise InputError(axis.if_missing or lack)
-    check_size(grid)
-    return grid
 
 
 def check_size(grid: Mapping[str, Sequence[Any]]) -> None:

@@ -29,6 +29,7 @@ class Candidates(NamedTuple):
     generations: Callable[[dict[str, Any]], int]
     seed: int
     replicates: int
+    record_every: int = 1
 
 
 class Measured(NamedTuple):

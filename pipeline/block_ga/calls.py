@@ -1,22 +1,60 @@
 """Read the keywords of a call as a sweep, so that every call means the same GA by them."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from inspect import Parameter
+from typing import Any, TypeVar
 
+from ..axes import parameters_of
 from ..errors import InputError
+from ..model import Model
 from ..spelling import match_keys
 from ..store.grid import Grid
-from ..sweeps.reading import names_in_formulas, read_design
-from ..sweeps.sweep import Sweep, parse_settings
+from ..sweeps.reading import names_in_formulas
+from ..sweeps.sweep import Sweep, parse_sweep
+from .axes import AXES
 from .family import Family
 from .fitness import read_fitness
 from .model import RoyalRoadModel
 
+Call = TypeVar("Call", bound=Callable[..., Any])
+
+STARTS = ("start_epoch", "start_score")
 _WITH_FORMULAS = ("generations", "evaluations")
 
 
+def takes(settings: Sequence[str], but: Collection[str] = ()) -> Callable[[Call], Call]:
+    """Return a decorator that shows what a call's ``**keywords`` are, in its signature and help.
+
+    They are these settings of a sweep, and the axes ``but`` some.
+    """
+    axes = [axis for axis in AXES if axis.name not in but]
+
+    def decorate(call: Any) -> Any:
+        signature, names = inspect.signature(call), [*(axis.name for axis in axes), *settings]
+        added = [Parameter(n, Parameter.KEYWORD_ONLY, default=None, annotation=Any) for n in names]
+        call.__signature__ = signature.replace(parameters=[*added, *signature.parameters.values()])
+        entries = "".join(f"{axis.name}\n    {axis.help}\n" for axis in axes)
+        entries += f"{', '.join(settings)}\n    As in a sweep file.\n**keywords"
+        call.__doc__ = inspect.cleandoc(call.__doc__ or "").replace("**keywords", entries, 1)
+        return call
+
+    return decorate
+
+
+def refuse(keywords: Mapping[str, Any], names: Collection[str], reason: str) -> None:
+    """Refuse those keywords for which a call has no use."""
+    for name, value in keywords.items():
+        if value is not None and name.lower() in map(str.lower, names):
+            raise InputError(f"{name} is given, but {reason}. Leave it out.")
+
+
 def sweep_table(keywords: Mapping[str, Any], settings: Sequence[str]) -> dict[str, Any]:
-    """Return keywords as a sweep file has them: the settings, and a grid of the rest."""
+    """Return keywords as a sweep file has them: the settings, and a grid of the rest.
+
+    A keyword that is None counts as left out.
+    """
+    keywords = {name: value for name, value in keywords.items() if value is not None}
     fitness = next((value for key, value in keywords.items() if key.lower() == "fitness"), None)
     axes = [axis.name for axis in Family(read_fitness(fitness), {}).axes]
     numbers = {k: v for k, v in keywords.items() if k not in settings or k in _WITH_FORMULAS}
@@ -27,23 +65,12 @@ def sweep_table(keywords: Mapping[str, Any], settings: Sequence[str]) -> dict[st
     return given | {"grid": grid}
 
 
-def sweep_of_keywords(
-    keywords: Mapping[str, Any],
-    settings: Sequence[str],
-    kind: type[RoyalRoadModel] = RoyalRoadModel,
+def points_of(
+    keywords: Mapping[str, Any], settings: Sequence[str], kind: type[Model] = RoyalRoadModel
 ) -> Sweep:
     """Return the points that a call names, as a sweep whose runs are of no account."""
-    table = sweep_table(keywords, settings)
-    model = parse_settings(kind, table)
-    grid, design = read_design(model, table["grid"], None)
-    return Sweep(model, seed=0, replicates=1, record_every=1, grid=grid, design=design)
-
-
-def refuse_start(keywords: Mapping[str, Any], reason: str) -> None:
-    """Refuse the keywords that choose generation 0, in a call that has no use for them."""
-    for name in keywords:
-        if name.lower() in ("start_epoch", "start_score"):
-            raise InputError(f"{name} is given, but {reason}. Leave it out.")
+    table = sweep_table(keywords, settings) | {"replicates": 1, "generations": 0}
+    return parse_sweep(table, kind=kind, check_points=False)
 
 
 def coordinates(
@@ -55,7 +82,7 @@ def coordinates(
     """
     point = sweep.point({name: values[0] for name, values in sweep.grid.items()})
     others = {*sweep.design.formulas, *derived}.union(*sweep.design.cases.values())
-    axes = sweep.model.coordinates(point, sweep.grid)
+    axes = parameters_of(sweep.model.axes, point, sweep.grid)
     attrs = {axis.name: axis.attrs for axis in axes if axis.name in {*dims, *others}}
     grid = Grid(dims, sweep.points if others else [point])
     return grid.coordinates(attrs, grid.derived(attrs, sweep.point) if others else {})

@@ -1,35 +1,34 @@
 """The model of the Royal Road GA, and of the other GAs on strings of blocks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PrivateAttr, field_validator
+from pydantic import field_validator
 
 from ...sim.batch import Batch, Cost
 from ...sim.block_ga.general.founders import reachable_classes
 from ...sim.block_ga.landscapes import ROYAL_ROAD, STAIRCASE
 from ...sim.block_ga.setting import Setting
 from ...sim.block_ga.simulator import STREAM_VERSION
-from ..axes import Axis, Value
+from ..axes import Axis
 from ..epochs import recorded
 from ..epochs.description import stopping
 from ..epochs.model import EpochModel
 from ..errors import InputError
 from ..formula import about_time
-from ..model import Constants, Description, Dimension, Observer, Point, Variable
-from ..spelling import match_name
+from ..model import Constants, Description, Dimension, Point, Variable
+from ..spelling import format_value, in_words, match_name
 from ..sweeps.names import is_taken
-from . import axes
-from .description import algorithm
-from .family import Family, as_input_error, check_crossover, why_unused
+from . import sizes
+from .axes import AXES
+from .family import Family, as_input_error, free_names
 from .fitness import Fitness, names_in, read_fitness
 from .population import PopulationObserver
-from .simulators import SIMULATORS, check_simulator, faster_on_counts
-from .top_shares import find_paper_shares, follows_paper, top_shares
+from .simulators import SENTENCES, SIMULATORS, check_setting, faster_on_counts
+from .top_shares import follows_paper, top_shares
 
 if TYPE_CHECKING:
     from .predictions.applicable import BlockPredictions
@@ -38,24 +37,31 @@ _SCORE = Dimension("score", "score of the landscape")
 _SCORE_FITNESS = Variable("epochs", "score_fitness", ("score",), "fitness", recorded.FITNESS)
 
 
+class _Axes:
+    """Gives `AXES` for the class, and the axes of its own family for each model."""
+
+    def __get__(self, model: "RoyalRoadModel | None", owner: type) -> tuple[Axis, ...]:
+        return AXES if model is None else model.family.axes
+
+
 class RoyalRoadModel(EpochModel):
     """A GA on strings of N blocks of K bits."""
 
     name: ClassVar[str] = "royal-road"
     stream_version: ClassVar[int] = STREAM_VERSION
-    axes: ClassVar[tuple[Axis, ...]] = axes.AXES
+    axes: ClassVar[tuple[Axis, ...]] = cast(Any, _Axes())
+    observer = PopulationObserver
+    family: ClassVar[Family]
+    """The GAs that have the model's fitness. Each model has its own."""
     rare_loss_advice: ClassVar[str] = "epochal.loss_time estimates times too long to wait for."
 
     simulator: str = "bits"
     fitness: Fitness | None = None
 
-    _family: Family = PrivateAttr()
-    _score_counts: str = PrivateAttr("blocks")
-
     def model_post_init(self, context: Any) -> None:
         """Take in the landscapes that are registered now, so that they travel with the model."""
-        self._family = Family(self.fitness)
-        if taken := [name for name in self._family.free_names if is_taken(name, self)]:
+        vars(self)["family"] = Family(self.fitness)
+        if taken := [name for name in free_names(self.fitness) if is_taken(name, self)]:
             raise InputError(
                 about_time("fitness", taken[0])
                 or f"fitness uses the name {taken[0]}, which already means something else in "
@@ -74,73 +80,41 @@ class RoyalRoadModel(EpochModel):
         return match_name(given, SIMULATORS, "simulator")
 
     @property
-    def family(self) -> Family:
-        """Return the GAs that have this model's fitness."""
-        return self._family
-
-    @property
     def fitness_counts(self) -> str:
         """Return the unit of the score, if fitness is the score itself."""
         is_score = self.fitness is None or self.fitness == tuple(range(len(self.fitness)))
-        return self._score_counts if is_score else ""
+        in_blocks = {ROYAL_ROAD.name, STAIRCASE.name}.issuperset(self.listed.get("landscape", ()))
+        return ("blocks" if in_blocks else "score") if is_score else ""
 
     @property
     def problem_axes(self) -> tuple[str, ...]:
         """Return the parameters of the landscape and of fitness."""
-        return ("N", "K", "landscape", *self._family.free_names)
-
-    def grid_axes(self) -> tuple[Axis, ...]:
-        """Return the axes, with the registered landscapes and the free names of fitness."""
-        return self._family.axes
+        return ("N", "K", "landscape", *free_names(self.fitness))
 
     def derive(self, values: Mapping[str, Any]) -> Point:
         """Return some values, with those of N, L, q and qL that follow from them."""
-        return axes.derive(values)
+        return sizes.derive(values)
 
-    def read_grid(self, table: Mapping[str, Any]) -> dict[str, list[Any]]:
-        """Return the grid, with a formula's free names and without options at their defaults."""
-        return self._family.read_grid(table)
+    def check_grid(self, grid: Mapping[str, list[Any]]) -> None:
+        """Refuse a grid on which the formula of fitness would be evaluated too many times."""
+        self.family.check_work(grid)
 
-    def why_unused(self, name: str, given: Mapping[str, list[Any]]) -> str:
-        """Return why no point can use an option, with these keys and their values, or else ""."""
-        return why_unused(name, given)
-
-    def check_points(self, points: list[Point]) -> None:
+    def check_starts(self, points: list[Point]) -> None:
         """Refuse a start that means several scores, unless the question is of the epoch alone."""
-        if self.until is None or self.until.quantity != "critical_q":
-            self._family.check_starts(points)
-
-    def on_grid(self, grid: Mapping[str, list[Any]]) -> Self:
-        """Return the model with the score's unit, since not every landscape counts blocks."""
-        model, in_blocks = self.model_copy(), {ROYAL_ROAD.name, STAIRCASE.name}
-        model._score_counts = (
-            "blocks" if in_blocks.issuperset(grid.get("landscape", ())) else "score"
-        )
-        return model
-
-    def parameters(self, point: Point) -> list[Axis]:
-        """Return the axes and derived parameters that a point has."""
-        own = [axis for axis in self._family.axes if axis.name in point]
-        return [*own, axes.TOP] if "landscape" in point else own
-
-    def implied(self, name: str, point: Point) -> Value | None:
-        """Return the value that an option has at a point of a grid that leaves it out."""
-        if name == "parents":  # under the other rules, any string can breed
-            setting = self._family.setting(point)
-            return int(setting.strength if setting.selection == "truncation" else setting.M)
-        return axes.default_of(name, point)
+        if not (self.until and self.until.is_threshold):
+            self.family.check_starts(points)
 
     def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
         """Return what identifies each of the user's landscapes in a grid."""
-        return super().sources(grid) | self._family.sources(grid)
+        return super().sources(grid) | self.family.sources(grid)
 
     def setting(self, point: Point, constants: Constants | None = None) -> Setting:
         """Return the GA of a point, ready to run, with the fitness that its constants hold."""
-        return self._family.runnable_setting(point, (constants or {}).get(_SCORE_FITNESS.name))
+        return self.family.runnable_setting(point, (constants or {}).get(_SCORE_FITNESS.name))
 
     def class_fitness(self, point: Point) -> NDArray[np.float64]:
         """Return the distinct values of fitness over all scores."""
-        return self._family.setting(point).class_fitness
+        return self.family.setting(point).class_fitness
 
     def keeps_best(self, point: Point) -> bool:
         """Return whether there is an elite."""
@@ -148,18 +122,16 @@ class RoyalRoadModel(EpochModel):
 
     def reachable(self, point: Point) -> NDArray[np.bool_]:
         """Return which classes the landscape has, and mutation can reach from the start."""
-        return reachable_classes(self._family.setting(point))
+        return reachable_classes(self.family.setting(point))
 
     def evaluations_per_generation(self, point: Point) -> int:
         """Return the number of children, since the elite is not evaluated again."""
-        return self._family.setting(point).children
+        return self.family.setting(point).children
 
     def point(self, values: Mapping[str, Any]) -> Point:
         """Check that the simulator can run a combination of values, and complete it."""
-        point = self._family.point(values)
-        setting = self.setting(point)
-        check_simulator(self.simulator, setting, partial(self._family.differences, point))
-        check_crossover(setting)
+        point = self.family.point(values)
+        check_setting(self.simulator, self.setting(point))
         return point
 
     def constant_variables(self) -> tuple[Variable, ...]:
@@ -186,17 +158,12 @@ class RoyalRoadModel(EpochModel):
         """Return the sizes of the dimensions at a point."""
         if self.fitness is None:
             return super().sizes(point)
-        return {**super().sizes(point), _SCORE.name: self._family.setting(point).top + 1}
+        return {**super().sizes(point), _SCORE.name: self.family.setting(point).top + 1}
 
     def constants(self, point: Point) -> Constants:
         """Return the counts of the epoch rule, and the table of fitness unless it is the score."""
-        fitness = self._family.setting(point).fitness
+        fitness = self.family.setting(point).fitness
         return ({_SCORE_FITNESS.name: list(fitness)} if fitness else {}) | super().constants(point)
-
-    def constants_of(self, points: list[Point]) -> list[Constants]:
-        """Return the constants of several points, with the paper's shares found together."""
-        find_paper_shares(map(self._family.setting, points))
-        return super().constants_of(points)
 
     def top_shares(self, point: Point) -> NDArray[np.float64]:
         """Return the top class's share in each epoch, by the paper or else by a pilot."""
@@ -205,7 +172,7 @@ class RoyalRoadModel(EpochModel):
 
     def cost(self, point: Point) -> Cost:
         """Return the rough cost of one run."""
-        return SIMULATORS[self.simulator].estimate(self._family.setting(point))
+        return SIMULATORS[self.simulator].estimate(self.family.setting(point))
 
     def batch(
         self, point: Point, constants: Constants, seed: int, replicates: NDArray[np.int64]
@@ -220,15 +187,6 @@ class RoyalRoadModel(EpochModel):
             settled=constants["settled"],
         )
 
-    def observer(self, point: Point, generations: int, snapshots: list[int]) -> Observer:
-        """Return what follows the blocks and the diversity of a replayed population."""
-        if self.simulator != "bits":
-            raise InputError(
-                f'simulator = "{self.simulator}" keeps no genomes, so it cannot show its '
-                'population. That needs simulator = "bits".'
-            )
-        return PopulationObserver(point, generations, snapshots)
-
     # The theory is imported on use, since `simulate` does not need it.
 
     def predictions(self, point: Point) -> "BlockPredictions":
@@ -236,7 +194,7 @@ class RoyalRoadModel(EpochModel):
         from .predictions.applicable import BlockPredictions
 
         follows_q = "q_back" in point or not {"q", "qL"}.isdisjoint(names_in(self.fitness))
-        return BlockPredictions(self._family.setting(point), self.simulator, follows_q=follows_q)
+        return BlockPredictions(self.family.setting(point), self.simulator, follows_q=follows_q)
 
     def theory_variables(self) -> Mapping[str, tuple[str, str]]:
         """Return the long name and units of each variable of `epochal.predict`."""
@@ -246,27 +204,37 @@ class RoyalRoadModel(EpochModel):
 
     def describe(self, points: list[Point]) -> Description:
         """Return the members of the family at these points, and how their epochs are measured."""
-        text = algorithm(points, self.fitness, self.simulator) + stopping(self.stop)
+        sentences = [
+            "A genetic algorithm (GA) evolved M strings, each of N blocks of K bits.",
+            f"The fitness of a string with the score n was {self._fitness_in_words()}.",
+            *(axis.describe(points) for axis in self.axes),
+            SENTENCES.get(self.simulator, ""),
+        ]
+        text = " ".join(filter(None, sentences)) + stopping(self.stop)
         return super().describe(points)._replace(algorithm=text)
+
+    def _fitness_in_words(self) -> str:
+        if isinstance(self.fitness, tuple):
+            return f"{in_words(list(map(format_value, self.fitness)))}, for n from 0"
+        return self.fitness or "n"
 
     def shares_source(self, points: list[Point]) -> str:
         """Return the words for where `top_shares` come from: the paper, a pilot, or both."""
-        by_paper = {follows_paper(self._family.setting(point)) for point in points}
+        by_paper = {follows_paper(self.family.setting(point)) for point in points}
         paper, pilot = "by their equation 6.5", super().shares_source(points)
         if len(by_paper) > 1:
             return f"{paper} for the Royal Road GA without crossover, and otherwise {pilot}"
         return paper if by_paper.pop() else pilot
 
-    def advice(self, points: list[Point], generations: int) -> Iterator[str]:
-        """Yield warnings that runs will be censored, and that counts would be much faster."""
-        from .advice import censoring_warnings
+    def advice(self, points: list[Point], generations: int, *, quick: bool = False) -> list[str]:
+        """Return warnings that runs will be censored, and that counts would be much faster."""
+        warnings: list[str] = []
+        if not quick:
+            from .advice import censoring_warnings
 
-        yield from censoring_warnings(
-            points, generations, self.stop, self.horizon, self.predictions
-        )
-        yield from self.faster_ways(points, generations)
-
-    def faster_ways(self, points: list[Point], generations: int) -> Iterator[str]:
-        """Yield advice to use counts of genotypes, where they would be much faster than bits."""
+            warnings += censoring_warnings(
+                points, generations, self.stop, self.horizon, self.predictions
+            )
         if self.simulator == "bits":
-            yield from faster_on_counts(points, self._family.setting, generations)
+            warnings += faster_on_counts(points, self.family.setting, generations)
+        return warnings

@@ -1,7 +1,6 @@
 """What a replay can tell of the population itself: its genomes, blocks and diversity."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -21,7 +20,12 @@ _BITS_PER_CALL = 50_000  # looking at a population at all takes as long as looki
 class PopulationObserver(Observer):
     """Describes the population of one run in every generation, and keeps some whole."""
 
-    def __init__(self, point: Point, generations: int, snapshots: Sequence[int]) -> None:
+    def __init__(self, model: Any, point: Point, generations: int, snapshots: list[int]) -> None:
+        if model.simulator != "bits":
+            raise InputError(
+                f'simulator = "{model.simulator}" keeps no genomes, so it cannot show its '
+                'population. That needs simulator = "bits".'
+            )
         N, L, M = point["N"], point["L"], point["M"]
         if generations > (most := MAX_BITS_OBSERVED // (M * L + _BITS_PER_CALL)):
             raise InputError(

@@ -1,9 +1,8 @@
 """The simulators of the block GA: what each can run, and when another would serve better."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ...sim.batch import Cost
 from ...sim.block_ga.batch import BlockBatch
 from ...sim.block_ga.class_chain import ClassChain
 from ...sim.block_ga.counts.genotypes import numbering_of
@@ -11,8 +10,9 @@ from ...sim.block_ga.counts.simulator import GenotypeCounts
 from ...sim.block_ga.errors import SettingError
 from ...sim.block_ga.setting import Setting
 from ...sim.block_ga.simulator import RoyalRoad, check
+from ..axes import Point
 from ..errors import InputError
-from ..model import Point
+from ..spelling import in_words
 from .family import as_input_error
 
 _MAX_M_IN_BITS, _MAX_M_IN_COUNTS = 10**7, 10**11
@@ -39,84 +39,83 @@ SIMULATORS: dict[str, type[BlockBatch]] = {
     "counts": GenotypeCounts,
     "class-chain": ClassChain,
 }
+SENTENCES = {
+    "counts": "The GA was simulated exactly, on the counts of each type of string.",
+    "class-chain": "In place of the strings, only the number in each fitness class was simulated, "
+    "as if unaligned blocks were random in every generation. This “class chain” is an "
+    "approximation to the GA.",
+}
+"""What the methods paragraph says of each simulator but the usual one."""
+_S = {"class-chain": ("start_epoch", "start_score")}  # SHIM
+_S["counts"] = (
+    *_S["class-chain"],
+    "landscape",
+    "fitness",
+    "selection",
+    "pressure",
+    "parents",
+    "elite",
+    "q_back",
+)
+_S["bits"] = (*_S["counts"], "crossover", "operator")
 
 
-def check_simulator(
-    simulator: str, setting: Setting, differences: Callable[[], Sequence[str]]
-) -> None:
-    """Raise `InputError` unless a simulator can run a setting, and say which one could.
-
-    ``differences()`` names the options in which its GA differs from the Royal Road GA.
-    """
-    largest, hint = _MAX_M_IN_COUNTS, ""
+def _obstacle(simulator: str, setting: Setting) -> str:
+    """Return the sentence that says why a simulator cannot run a setting, or else ""."""
+    if beyond := setting.options_beyond(_S[simulator]):
+        return f'simulator = "{simulator}" does not support the option {in_words(beyond)}.'
+    largest = _MAX_M_IN_COUNTS
     if simulator == "bits":
         largest = min(_MAX_M_IN_BITS, setting.largest_M, _MAX_BITS_IN_POPULATION // setting.L)
-        hint = _for_larger_populations(setting) if largest < setting.M else ""
     elif simulator == "counts":
-        with as_input_error():
+        try:
             numbering_of(setting)
-    elif setting.crossover:
+        except SettingError as error:
+            return str(error)
+    return (
+        f"M is {setting.M:,}, above the limit of {largest:,} at N = {setting.N}, L = {setting.L}."
+    ) * (largest < setting.M)
+
+
+def check_setting(simulator: str, setting: Setting) -> None:
+    """Raise `InputError` unless a simulator can run a setting, and say which one could."""
+    if problem := _obstacle(simulator, setting):
+        able = [name for name in ("bits", "counts") if not _obstacle(name, setting)]
+        other = "counts" if simulator == "bits" else "bits"
+        fix = f'simulator = "{able[0]}" runs this GA.' if able else _obstacle(other, setting)
+        raise InputError(f"{problem} {fix}")
+    if setting.crossover and setting.elite and setting.children == 1:
         raise InputError(
-            f"crossover is {setting.crossover:g}, but the class chain has no genomes to "
-            'cross. Set crossover = 0, or simulator = "bits".'
-        )
-    elif not setting.is_plain:
-        other = '"counts"' if _counts_can_run(setting) else '"bits"'
-        raise InputError(
-            "the class chain is a model of the Royal Road GA, and cannot take another "
-            f"{' or '.join(differences())}. Leave that out, or set simulator = {other}."
-        )
-    if largest < setting.M:
-        raise InputError(
-            f"M is {setting.M:,}, above the limit of {largest:,} at N = {setting.N}, "
-            f"L = {setting.L}.{hint}"
+            f"crossover is {setting.crossover:g}, but M = {setting.M:,} and elite = "
+            f"{setting.elite:,} leave one child in a generation, and only pairs are crossed. For "
+            f"a (μ + 2) GA with crossover, set M = {setting.M + 1:,}. For a (μ + 1) EA, set "
+            "crossover = 0."
         )
     if not setting.is_plain:
         with as_input_error():
             check(setting)
 
 
-def _counts_can_run(setting: Setting) -> bool:
-    try:
-        numbering_of(setting)
-    except SettingError:
-        return False
-    return True
-
-
-def _for_larger_populations(setting: Setting) -> str:
-    """Return the sentences that name the simulators for a population that bits cannot hold."""
-    counts = f' simulator = "counts" runs the same GA up to M = {_MAX_M_IN_COUNTS:,}'
-    if not _counts_can_run(setting):
-        counts += ", but needs crossover = 0, a built-in landscape and not too many types of string"
-    chain = ' simulator = "class-chain" runs the paper\'s approximate model, without crossover.'
-    return f"{counts}.{chain if setting.is_plain else ''}"
-
-
 def faster_on_counts(
     points: Sequence[Point], setting: Callable[[Point], Setting], generations: int
 ) -> Iterator[str]:
-    """Yield advice to use counts, if they can run all these points and would be much faster.
+    """Yield advice to use counts, if they can run this grid and would be much faster than bits.
 
-    Of a large grid, the costs at some evenly spaced points are compared.
+    Of a large grid, some evenly spaced points are examined, and one of each kind of string.
     """
     if max(point["M"] for point in points) < _LEAST_M_FOR_COUNTS:
         return
     kinds = {(p["N"], p["K"], p["crossover"], p.get("landscape")): p for p in points}
-    if not all(_counts_can_run(setting(point)) for point in kinds.values()):
-        return
     by_size = sorted(points, key=lambda point: -point["M"])
     settings = [setting(point) for point in by_size[:: 1 + len(points) // _MOST_COMPARED]]
+    if any(_obstacle("counts", each) for each in (*settings, *map(setting, kinds.values()))):
+        return
     bits, counts = (
-        _seconds(map(simulator.estimate, settings), generations)
-        for simulator in (RoyalRoad, GenotypeCounts)
+        sum(c.seconds_to_start + generations * c.seconds_per_generation for c in costs)
+        for costs in (map(runs.estimate, settings) for runs in (RoyalRoad, GenotypeCounts))
     )
     if bits >= max(_WORTH_A_CHANGE * counts, _LEAST_SECONDS):
         yield (
             f'With simulator = "counts", runs of the same GA would be roughly '
             f"{float(f'{bits / counts:.0e}'):,.0f} times as fast. They need a new store."
         )
-
-
-def _seconds(costs: Iterable[Cost], generations: int) -> float:
-    return sum(cost.seconds_to_start + generations * cost.seconds_per_generation for cost in costs)

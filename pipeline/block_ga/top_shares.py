@@ -1,9 +1,7 @@
 """The share that each epoch's top class has in a member of the block GA's family."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +12,6 @@ from ...sim.block_ga.errors import SettingError
 from ...sim.block_ga.setting import Setting
 from ...sim.block_ga.simulator import RoyalRoad, check
 from ...theory.royal_road.centres import epoch_centres
-from ...theory.royal_road.parameters import rates_at_once
 from ..epochs import pilot
 
 _LARGEST_SCALED_COUNTS = 20_000
@@ -29,27 +26,13 @@ def follows_paper(setting: Setting) -> bool:
 def top_shares(setting: Setting, *, on_counts: bool = False) -> NDArray[np.float64]:
     """Return p_n by the paper (6.5) where it applies, and else from a pilot."""
     if follows_paper(setting):
-        if not (held := _paper_shares(setting.N, setting.K, setting.q)):
-            held[:] = epoch_centres(setting.N, setting.K, (setting.q,)).top_fraction
-        return held[0]
+        return _paper_shares(setting.N, setting.K, setting.q)
     return _piloted(replace(setting, start_epoch=None, start_score=None), on_counts)
 
 
-def find_paper_shares(settings: Iterable[Setting]) -> None:
-    """Compute at once the `top_shares` of those settings that follow the paper, and keep them."""
-    new = {
-        (s.N, s.K, s.q) for s in settings if follows_paper(s) and not _paper_shares(s.N, s.K, s.q)
-    }
-    for (N, K), alike in groupby(sorted(new), lambda case: case[:2]):
-        for rates in rates_at_once(N, [q for _, _, q in alike]):
-            for q, shares in zip(rates, epoch_centres(N, K, rates).top_fraction, strict=True):
-                _paper_shares(N, K, q)[:] = [shares.copy()]
-
-
 @lru_cache(maxsize=2**14)
-def _paper_shares(N: int, K: int, q: float) -> list[NDArray[np.float64]]:
-    """Return a list that holds the shares, once they have been found."""
-    return []
+def _paper_shares(N: int, K: int, q: float) -> NDArray[np.float64]:
+    return np.asarray(epoch_centres(N, K, (q,)).top_fraction[0])
 
 
 @lru_cache(maxsize=1024)

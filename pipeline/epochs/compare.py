@@ -1,12 +1,13 @@
 """The ratio of a quantity between two selections, with limits and a test."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ...sim.epochs.rule import Outcome
 from ..analysis.point_table import spread
 from ..analysis.selected import selected_group
 from ..analysis.selections import analyse
@@ -14,15 +15,16 @@ from ..analysis.statistics.comparison import Comparison, from_counts, from_limit
 from ..analysis.statistics.intervals import Estimate
 from ..coordinates import selectable
 from ..errors import InputError
+from ..model import Analysis, Quantity, Variable
+from ..model.analysed import analysis_classes
 from ..spelling import match_name, short_repr
+from ..store.layout import GENERATIONS, Schema
 from ..store.view import announce_outdated
+from .model import EpochModel
 
 Selection = xr.DataTree | xr.Dataset
 
-PER_EVENT = ("mean_time", "pooled_mean_time", "expected_evaluations")
-"""The quantities that have no value, and Poisson's lower limit, where no event was seen."""
-WAITS = ("mean_duration", "mean_first_hit", "mean_arrival")
-"""The means of one wait for each run, which may be censored."""
+WAITS = ("mean_duration", "mean_first_hit", "mean_arrival")  # SHIM
 
 
 def compare(a: Selection, b: Selection, quantity: str) -> xr.Dataset:
@@ -53,19 +55,19 @@ def compare(a: Selection, b: Selection, quantity: str) -> xr.Dataset:
     >>> bool(compare(times.sel(M=40), times.sel(M=20), "mean_time")["ratio_low"] > 1)
     True
     """
-    (name, first), (_, second) = _estimates(a, quantity, "a"), _estimates(b, quantity, "b")
-    first, second = _aligned(first, second)
+    (declared, first), (_, second) = _estimates(a, quantity, "a"), _estimates(b, quantity, "b")
+    name, (first, second) = declared.name, _aligned(first, second)
     like = first["value"] + second["value"]  # without the coordinates on which the two differ
 
     def parts(side: xr.Dataset) -> Estimate:
         return Estimate(*(spread(side.variables[part], like.sizes) for part in Estimate._fields))
 
-    found = compare_estimates(name, parts(first), parts(second))
-    if name in WAITS and _has_runs(a) and _has_runs(b):
+    found = compare_estimates(declared, parts(first), parts(second))
+    if declared.waits and _has_runs(a) and _has_runs(b):
         untested = np.isnan(found.p_value) & ~np.isnan(found.ratio_low)
         for place in np.argwhere(untested).tolist():
             at = {dim: like[dim].values[i] for dim, i in zip(like.dims, place, strict=True)}
-            waits = (waits_of(_runs_at(tree, at, name), name) for tree in (a, b))
+            waits = (declared.waits(partial(_read, tree, at, declared)) for tree in (a, b))
             found.p_value[tuple(place)] = log_rank(*next(waits), *next(waits))
     meanings = {
         "ratio": f"{name} of a over that of b",
@@ -80,58 +82,50 @@ def compare(a: Selection, b: Selection, quantity: str) -> xr.Dataset:
     return selectable(xr.Dataset(content, like.coords, {"quantity": name}))
 
 
-def compare_estimates(name: str, a: Estimate, b: Estimate) -> Comparison:
-    """Compare two estimates of the quantity of this name. A value that is a bound must be NaN."""
+def compare_estimates(quantity: Quantity, a: Estimate, b: Estimate) -> Comparison:
+    """Compare two estimates of a quantity. A value that is a bound must be NaN."""
     found = from_limits(a, b)
-    if name not in PER_EVENT:
+    if not quantity.per_event:
         return found
     has_no_event = np.isnan(a.value + b.value) & np.isfinite(a.low + b.low)
     return found.otherwise(from_counts(a, b), where=has_no_event)
 
 
-def bound_flag(name: str) -> str:
-    """Return the variable that says where a quantity is only a lower bound, if it has one."""
-    return "is_lower_bound" if name == "mean_duration" else f"{name}_is_lower_bound"
+def declaration(name: str, group: str = "") -> Quantity:
+    """Return how an analysis that this process knows declares a quantity, or else the plainest way.
 
-
-def waits_of(runs: Mapping[str, Any], name: str) -> tuple[Any, Any]:
-    """Return each run's wait for one of `WAITS`, or NaN, and whether it is censored.
-
-    A stop rule does not cut a wait short at random, so where one did, no wait is usable.
+    The name of the ``group`` may be unknown.
     """
-    if name == "mean_duration":
-        waits = np.where(runs["duration"] > 0, runs["duration"], np.nan)
-        return waits, runs["outcome"] == Outcome.CENSORED.value
-    ended = runs["first_hit" if name == "mean_first_hit" else "start"]
-    waits, censored = np.fmin(ended, runs["last_generation"]), np.isnan(ended)
-    return waits + (np.nan if (censored & (runs["stopped"] == 1)).any() else 0), censored
+
+    def below(base: type[Analysis]) -> Iterator[type[Analysis]]:
+        return (kind for each in base.__subclasses__() for kind in (each, *below(each)))
+
+    for kind in (*analysis_classes(EpochModel), *reversed([*below(Analysis)])):
+        for each in kind.variables:
+            if isinstance(each, Quantity) and each.name == name and group in ("", kind.group):
+                return each
+    return Quantity(name, name)
 
 
 def _has_runs(selection: Selection) -> bool:
     return isinstance(selection, xr.DataTree) and {"runs", "epochs"} <= set(selection.children)
 
 
-def _runs_at(tree: Any, at: Mapping[Any, Any], name: str) -> dict[str, Any]:
-    """Return what `waits_of` needs of the runs that lie behind one entry of a comparison."""
+def _read(tree: Any, at: Mapping[Any, Any], quantity: Quantity, name: str) -> Any:
+    """Return a per-run variable over (run, ...), for the runs behind one entry of a comparison."""
 
-    def read(path: str) -> xr.DataArray:
-        array = tree[path]
+    def select(variable: Variable) -> Any:
+        array = tree[variable.path]
         own = {dim: at[dim] for dim in array.dims if dim in at and array.sizes[dim] > 1}
-        return array.sel(own).compute(scheduler="sync")  # type: ignore[no-any-return]
+        return array.sel(own).compute(scheduler="sync")
 
-    paths = ["runs/generations", "runs/last_generation", "runs/stopped", "runs/first_hit"]
-    if name == "mean_duration":
-        paths[1:] = "epochs/duration", "epochs/outcome"
-    arrays = {path.partition("/")[2]: read(path) for path in paths}
-    if name == "mean_arrival":
-        # A point's last epoch is the last that has an outcome, unless the selection lacks it.
-        outcome, start = read("epochs/outcome"), read("epochs/start")
-        if "epoch" not in start.dims or start["epoch"][0] != 0:
-            raise InputError("mean_arrival needs every epoch. Select none.")
-        exists = outcome.notnull().any([dim for dim in outcome.dims if dim != "epoch"])
-        arrays["start"] = start.isel(epoch=np.flatnonzero(exists)[-1])
-    is_kept = arrays["generations"].notnull().values.ravel()
-    return {key: array.values.ravel()[is_kept] for key, array in arrays.items()}
+    stored = Schema.from_json(json.loads(tree.attrs["schema"])).variables
+    array = select(variable := next(each for each in stored if each.name == name))
+    for dim in (whole := [dim for dim in variable.dims if dim not in quantity.dims]):
+        if dim not in array.dims or array[dim][0] != 0:
+            raise InputError(f"{quantity.name} needs every {dim}. Select none.")
+    values = array.transpose(..., *whole).values.reshape(-1, *(array.sizes[dim] for dim in whole))
+    return values[select(GENERATIONS).notnull().values.ravel()]
 
 
 def _with_limits(dataset: xr.Dataset | xr.DataTree) -> list[str]:
@@ -139,8 +133,8 @@ def _with_limits(dataset: xr.Dataset | xr.DataTree) -> list[str]:
     return sorted(name for name in names if {f"{name}_low", f"{name}_high"} <= names)
 
 
-def _estimates(selection: Selection, quantity: str, side: str) -> tuple[str, xr.Dataset]:
-    """Return a quantity's name, and its value and limits in a selection. A bound is no value."""
+def _estimates(selection: Selection, quantity: str, side: str) -> tuple[Quantity, xr.Dataset]:
+    """Return a quantity, and its value and limits in a selection. A bound is no value."""
     if not isinstance(selection, xr.DataTree | xr.Dataset):
         raise InputError(
             f"{side} is {short_repr(selection)}. Select from epochal.open(store), or from one of "
@@ -161,13 +155,13 @@ def _estimates(selection: Selection, quantity: str, side: str) -> tuple[str, xr.
     group, _, name = quantity.partition("/")
     data: Any = selected_group(selection, group) if group else selection  # type: ignore[arg-type]
     announce_outdated(data.attrs)
-    value, flag = data[name], bound_flag(name)
-    if flag in data.data_vars:
+    value, declared = data[name], declaration(name, group)
+    if (flag := declared.bound_flag or f"{name}_is_lower_bound") in data.data_vars:
         value = value.where(data[flag] != 1)
-    elif name in (*WAITS, "recovery_time"):  # the selection has left the flag out
+    elif declared.bound_flag:  # the selection has left the flag out
         value = value.where(np.isfinite(data[f"{name}_high"]))
     limits = {end: data[f"{name}_{end}"] for end in ("low", "high")}
-    return name, xr.Dataset({"value": value, **limits}).compute().astype(float)
+    return declared, xr.Dataset({"value": value, **limits}).compute().astype(float)
 
 
 def _aligned(a: xr.Dataset, b: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:

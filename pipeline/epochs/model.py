@@ -1,11 +1,11 @@
 """What every GA that passes through epochs shares: its settings, variables, analyses and report."""
 
-import json
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from ...sim.epochs import rule
 from ...sim.epochs.batch import EpochBatch
 from ...sim.epochs.histogram import bins_of
 from ..axes import Axis
-from ..model import Constants, Description, Dimension, Model, Point, Summary, Variable
+from ..model import Constants, Description, Dimension, Model, Point, Variable
 from ..question import Candidates, Question
 from ..spelling import match_name
 from . import description, pilot, recorded
@@ -49,6 +49,19 @@ class EpochModel(Model):
     """
 
     analysis_settings: ClassVar[frozenset[str]] = frozenset({"horizon", "until"})
+    # As text, since `simulate` is to start without them.
+    analyses = tuple(
+        f"{__package__}.analyses.{name}"
+        for name in (
+            "fitness:Fitness",
+            "durations:Durations",
+            "destabilization:Destabilization",
+            "threshold:Threshold",
+            "optimum:Optimum",
+            "theory:Theory",
+        )
+    )
+    in_replays = MappingProxyType({"class_shares": True})
     mutation_axis: ClassVar[str] = "q"
     """The axis along which error thresholds are found, if the model has an axis of this name."""
     rare_loss_advice: ClassVar[str] = ""
@@ -63,7 +76,7 @@ class EpochModel(Model):
     @field_validator("until", mode="before")
     @classmethod
     def _checked_goal(cls, given: object) -> Goal | None:
-        return None if given is None else Goal.read(given)
+        return None if given is None else Goal.read(given, cls)
 
     @field_validator("stop", mode="before")
     @classmethod
@@ -137,10 +150,6 @@ class EpochModel(Model):
         """Return whether there is a stop rule."""
         return bool(self.stop)
 
-    def in_full(self) -> Self:
-        """Return the same model with class shares recorded."""
-        return self.model_copy(update={"class_shares": True})
-
     def constants(self, point: Point) -> Constants:
         """Return the counts of the epoch rule: a top class of M·p_n settles, and half is a quorum.
 
@@ -158,7 +167,7 @@ class EpochModel(Model):
 
     def top_shares(self, point: Point) -> NDArray[np.float64]:
         """Return p_n, the top class's share in each epoch. By default a pilot finds it."""
-        model = self.in_full().model_copy(update={"stop": ()})
+        model = self.model_copy(update={**self.in_replays, "stop": ()})
         classes = len(self.class_fitness(point))
         ones = dict.fromkeys(("quorum", "settled"), [1] * classes)
         usual = {name: value for name, value in point.items() if name != "start_epoch"}
@@ -200,53 +209,27 @@ class EpochModel(Model):
         from .until.replicates import ReplicatesQuestion
         from .until.threshold import ThresholdQuestion
 
-        kind = ThresholdQuestion if self.until.quantity == "critical_q" else ReplicatesQuestion
+        kind = ThresholdQuestion if self.until.is_threshold else ReplicatesQuestion
         return kind(self, self.until, candidates)
 
     def summary_variables(self) -> tuple[Variable, ...]:
-        """Return the variables of the analyses, and those of the model's theory."""
-        from .summary import variables
-
-        return _in_units(variables(self.theory_variables()), self.fitness_counts)
-
-    def summary(self, point: Point, record_every: int) -> Summary:
-        """Return an empty summary of the epochs at one point."""
-        from .summary import EpochSummary
-
-        return EpochSummary(
-            np.asarray(self.class_fitness(point), float),
-            self.population_size(point),
-            self.evaluations_per_generation(point),
-            self.predictions(point),
-        )
+        """Return the variables of the analyses, with fitness in the model's unit."""
+        return _in_units(super().summary_variables(), self.fitness_counts)
 
     def combine(self, groups: Mapping[str, "xr.Dataset"]) -> Mapping[str, "xr.Dataset"]:
-        """Return the error thresholds, if the mutation rate is a dimension of the grid."""
-        from .analyses.threshold import ThresholdSetting, with_threshold
+        """Return the groups that compare points, and say where a question has its answer."""
         from .until.converged import with_converged
 
-        setting = ThresholdSetting(self.horizon, self.mutation_forms, self.predictions)
-        # A plot at another horizon needs the model, but may be given this one group alone.
-        model = json.dumps({"model": self.name, **self.model_dump(mode="json")})
-        combined = with_threshold(groups, setting, model)
-        return with_converged(groups, combined, self.until) if self.until else combined
+        combined = dict(super().combine(groups))
+        return with_converged(groups, combined, self) if self.until else combined
 
     def describe(self, points: list[Point]) -> Description:
-        """Return the algorithm with its stop rules, and how its epochs are measured."""
+        """Return the algorithm with its stop rules, and how its epochs are defined."""
         quorum = f"half of the share that the class usually has, {self.shares_source(points)}"
         if self.quorum is not None:
             quorum = f"{100 * self.quorum:g}% of the population"
-        # A threshold is found among points that differ in nothing but the mutation rate.
-        forms = self.mutation_forms
-        lines = {frozenset(item for item in p.items() if item[0] not in forms) for p in points}
-        horizon = self.horizon if len(lines) < len(points) else None
-        has_refined = any(not self.predictions(p).why_not("refined", "level") for p in points)
-        return Description(
-            super().describe(points).algorithm + description.stopping(self.stop),
-            description.analysis(quorum, horizon, has_refined),
-            description.REFERENCES,
-            description.rounds(self.until) if self.until else "",
-        )
+        algorithm = super().describe(points).algorithm + description.stopping(self.stop)
+        return Description(algorithm, description.epochs(quorum), (description.REFERENCE,))
 
     def shares_source(self, points: list[Point]) -> str:
         """Return the words for where `top_shares` come from at these points."""

@@ -9,11 +9,11 @@ import numpy as np
 from ..analysis.statistics.intervals import Floats
 
 Theory = Literal["paper", "refined"]
-Quantity = Literal["level", "variance", "innovation_time", "mean_duration", "mean_time"]
+Predictable = Literal["level", "variance", "innovation_time", "mean_duration", "mean_time"]
 """A measurement of each epoch. The histogram of mean fitness, the survival curves and the time to
 the last epoch go with "mean_duration", and the error threshold goes with "mean_time"."""
 
-_CASES = list(product(get_args(Theory), get_args(Quantity)))
+_CASES = list(product(get_args(Theory), get_args(Predictable)))
 
 
 class PredictedThresholds(NamedTuple):
@@ -35,11 +35,11 @@ class PredictedValues:
         """Return the values of `EpochModel.theory_variables`."""
         return {}
 
-    def paper(self, quantity: Quantity) -> Floats:
+    def paper(self, quantity: Predictable) -> Floats:
         """Return the paper's value for each epoch; for "mean_time", its log10."""
         return self.nothing
 
-    def refined(self, quantity: Quantity) -> tuple[Floats, Floats]:
+    def refined(self, quantity: Predictable) -> tuple[Floats, Floats]:
         """Return the same for the refined theory, and whether it is in its range: 1, 0 or NaN."""
         return self.nothing, self.nothing
 
@@ -78,7 +78,7 @@ class Predictions:
     def __init__(self, epochs: int) -> None:
         self.epochs = epochs
 
-    def why_not(self, theory: Theory, quantity: Quantity) -> str:
+    def why_not(self, theory: Theory, quantity: Predictable) -> str:
         """Return a sentence that says why a theory does not predict this, or "" if it does."""
         return "No theory describes this GA, so no predictions are shown."
 

@@ -9,6 +9,7 @@ FITNESS, SQUARED, CLASSES = "fitness", "fitness^2", "classes"
 """Units, which `EpochModel.fitness_counts` can replace."""
 
 DURATION_BINS = 40
+BY_EPOCH, TIME = ("epoch",), "generations"
 
 EPOCH = Dimension("epoch", "epoch, by the fitness of its top class", CLASSES)
 DIMENSIONS = (

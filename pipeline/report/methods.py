@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..axes import parameters_of
 from ..errors import InputError
 from ..model import Model
+from ..model.analysed import analyses_of
 from ..spelling import in_words, point_text
 from ..store.files import Location
 from ..store.ledger import Ledger
@@ -66,7 +68,8 @@ class Account:
         by_words: dict[str, set[int]] = {}
         for table, requests in groupby(self._ledger.requests, lambda request: request.sweep):
             if "until" in table:
-                words = parse_model(table).describe(self._points[:1]).rounds
+                model: Any = parse_model(table)
+                words = model.until.describe(model)
                 by_words.setdefault(words, set()).update(*(request.points for request in requests))
         started = set(self._status.stored_by_point.nonzero()[0].tolist())
         for words, numbers in by_words.items():
@@ -81,7 +84,7 @@ class Account:
         """Return a sentence with the meaning and the values of each parameter that was given."""
         axes, formulas = self._ledger.schema.axes, stored_design(self._ledger)[0]
         parts = []
-        for axis in self._model.coordinates(self._points[0], axes):
+        for axis in parameters_of(self._model.axes, self._points[0], axes):
             name = axis.name if axis.long_name == axis.name else f"{axis.long_name}, {axis.name}"
             if axis.name == "case":
                 cases = list(self._cases())
@@ -107,6 +110,8 @@ class Account:
         libraries = ", ".join(f"{name} {now[name]}" for name in ("numpy", "scipy", "numba"))
         analysed = "" if made == [now["epochal"]] else f" and analysed with {now['epochal']}"
         lacking = int((status.asked_by_point - status.finished_by_point).sum())
+        analyses = analyses_of(self._model)
+        references = {*self.description.references}.union(*(a.references for a in analyses))
         sentences = [
             self.description.algorithm,
             self.parameters(),
@@ -115,11 +120,12 @@ class Account:
             f"The sweep is unfinished: it asks for {lacking:,} more." if lacking else "",
             f"Each run had its own stream of random numbers, from the seed {seed}.",
             self.description.analysis,
+            *(analysis.describe(self._points) for analysis in analyses),
             *self.rounds(),
             f"Runs were made with epochal {in_words(made)}{analysed} (Python {now['python']}, "
             f"{libraries}).",
         ]
-        return [" ".join(filter(None, sentences)), *self.description.references]
+        return [" ".join(filter(None, sentences)), *sorted(references, key=str.lower)]
 
 
 def _span(counts: Any) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..axes import parameters_of
 from ..coordinates import selectable
 from ..execution.executors import Threads
 from ..planning.memory import check_memory
@@ -20,11 +21,17 @@ from .runs import RunGroup
 _WINDOW_VALUES = 2**19
 
 
-def traces_of(sweep: Sweep, workers: int | None = None) -> xr.Dataset:
+def traces_of(sweep: Sweep, most_threads: int | None = None) -> xr.Dataset:
     """Return the ``traces`` group that `epochal.open` would show after running this sweep."""
-    model, threads, workload = sweep.model, Threads(workers), Workload.of(sweep, with_trials=False)
+    model, threads, workload = (
+        sweep.model,
+        Threads(most_threads),
+        Workload.of(sweep, with_trials=False),
+    )
     grid = Grid(sweep.grid, sweep.points)
-    parameters = {axis.name: axis.attrs for axis in model.coordinates(grid.points[0], grid.dims)}
+    parameters = {
+        axis.name: axis.attrs for axis in parameters_of(model.axes, grid.points[0], grid.dims)
+    }
     variables = [variable for variable in model.run_variables() if variable.is_trace]
     sizes = {**workload.sizes, "replicate": sweep.replicates, "generation": sweep.samples}
     shapes = {v: tuple(sizes[dim] for dim in ("replicate", *v.dims)) for v in variables}

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ...sim.batch import Arrays
 from ..cancellation import check_cancelled
 from ..model import Constants, Model, Point
+from ..model.base import blank_traces
 from ..store.layout import GENERATIONS, LAST_GENERATION
 
 
@@ -37,7 +38,7 @@ class RunGroup:
     def advance(self, samples: int) -> Arrays:
         """Simulate as far as this many more samples of the traces take, and return them."""
         samples = min(samples, self._samples - self._recorded)
-        traces = self._model.blank_traces(self._point, self._runs, samples)
+        traces = blank_traces(self._model, self._point, self._runs, samples)
         self._recorded += samples
         final = self._recorded == self._samples
         until = self._generations if final else self._recorded * self._every - 1
@@ -50,6 +51,21 @@ class RunGroup:
         """Return every variable of the ended runs but their traces."""
         lengths = np.full(self._runs, self._generations)
         return {GENERATIONS.name: lengths, LAST_GENERATION.name: lengths} | self.batch.results()
+
+
+def make_runs(
+    model: Model,
+    point: Point,
+    constants: Constants,
+    seed: int,
+    replicates: NDArray[np.int64],
+    generations: int,
+    record_every: int | None = None,
+) -> Arrays:
+    """Make whole runs, and return all their variables. By default traces have generation 0 only."""
+    every = record_every or generations + 1
+    group = RunGroup(model, point, constants, seed, replicates, generations, every)
+    return group.advance(generations + 1) | group.results()
 
 
 class GroupAtOnce:

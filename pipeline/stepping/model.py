@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from ...sim.batch import Batch, Cost
 from ...sim.random.streams import stream_key
 from ...sim.stepping import SteppedRuns
+from ..axes import parameters_of
 from ..errors import InputError
-from ..model import Constants, Model, Point, Summary, Variable
+from ..model import Constants, Model, Point, Variable
 from ..snapshot import former
 from ..spelling import point_text, short_repr
 
@@ -41,6 +42,7 @@ class StepModel(Model):
     """
 
     stream_version: ClassVar[int] = 1
+    analyses = (f"{__package__}.analysis:Means",)
     observed: ClassVar[Mapping[str, str]] = {}
     """The name and the meaning of each number that `observe` returns."""
 
@@ -100,23 +102,9 @@ class StepModel(Model):
         """Return these runs, before their generation 0."""
         return self._stepped_runs(point, seed, replicates)
 
-    # Analyses and charts are imported on use, since a rerun with nothing to do needs neither.
-
-    def summary_variables(self) -> tuple[Variable, ...]:
-        """Return the group "means": each observation's mean over the runs, with its limits."""
-        from .means import variables
-
-        return variables(self.observed)
-
-    def summary(self, point: Point, record_every: int) -> Summary:
-        """Return empty means."""
-        from .means import TraceMeans
-
-        return TraceMeans(self.observed)
-
     def report(self, store: "xr.DataTree", points: list[Point]) -> "Page":
         """Return a chart of each observation over time, for the grid and for each point."""
-        from .means import page
+        from .means import page  # on use, since a rerun with nothing to do needs no charts
 
         return page(self.observed, store, points)
 
@@ -125,7 +113,9 @@ class StepModel(Model):
         return SteppedRuns(replicates, self.cost(point), states, observe)
 
     def _states(self, point: Point, seed: int, replicate: int) -> Iterator[Any]:
-        values = {axis.name: axis.kind(point[axis.name]) for axis in self.parameters(point)}
+        values = {
+            axis.name: axis.kind(point[axis.name]) for axis in parameters_of(self.axes, point)
+        }
         key = stream_key("steps", int(seed), sorted(values.items()))
         rng, own = np.random.default_rng([*key.tolist(), replicate]), dict(point)
         method, state = "start", self.start(own, rng)

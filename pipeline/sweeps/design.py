@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..axes import CASE, Axis, Value, free_axis, without_noise
+from ..axes import CASE, Axis, Value, free_axis, with_usual, without_noise
 from ..errors import InputError
 from ..formula import Formula
 from ..model import Model, Point
@@ -25,7 +25,7 @@ class Design:
     formulas: dict[str, Formula] = field(default_factory=dict)
     cases: dict[str, Given] = field(default_factory=dict)
     options: frozenset[str] = frozenset()
-    """The optional axes that any case gives. The other cases take their implied values."""
+    """The optional axes that any case gives. The other cases take their usual values."""
 
     def point(self, model: Model, values: Mapping[str, Any]) -> Point:
         """Return the point that has these values on the grid's dimensions."""
@@ -34,7 +34,7 @@ class Design:
         with naming_case(values.get(CASE.name)):
             known = self.evaluated(model, values)
             point = model.point({key: known[key] for key in axes_by_name(model) if key in known})
-            point = model.with_implied(point, self.options)
+            point = with_usual(model.axes, point, self.options)
             if lacking := [key for key in self.options if point[key] is None]:
                 raise InputError(
                     f"another case gives {lacking[0]}, which has no default. Give it in every "
@@ -75,7 +75,7 @@ def all_values(table: Mapping[str, Any]) -> Grid:
 
 def axes_by_name(model: Model) -> dict[str, Axis]:
     """Return the axes that a sweep of the model can give."""
-    return {axis.name: axis for axis in model.grid_axes()}
+    return {axis.name: axis for axis in model.axes}
 
 
 @contextmanager

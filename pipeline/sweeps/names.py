@@ -20,9 +20,12 @@ def is_taken(name: str, model: Model) -> bool:
 
 
 def _taken(model: Model) -> Iterator[str]:
-    variables = (*model.in_full().run_variables(), *model.constant_variables())
+    variables = (
+        *model.model_copy(update=model.in_replays).run_variables(),
+        *model.constant_variables(),
+    )
     yield from (*_TAKEN.split(), *type(model).model_fields)
-    yield from (axis.name for axis in model.axes)
+    yield from (axis.name for axis in type(model).axes)
     yield from (dimension.name for dimension in model.dimensions())
     for variable in (*variables, *model.summary_variables()):
         yield from (variable.name.lower(), variable.group)

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..axes import CASE, MAX_POINTS, Axis, check_size, free_axis, read_grid
+from ..axes import CASE, MAX_POINTS, Axis, Option, check_keys, check_size, free_axis, options_among
 from ..errors import InputError
 from ..formula import Formula, about_time
 from ..model import Model
@@ -51,18 +51,23 @@ def read_design(
     cases = _read_cases(listed or (), axes, given)
     for name in [name for name in axes if Formula in map(type, values.get(name, ()))]:
         cases = _with_each(cases, name, values.pop(name))
-    if cases or formulas or budget:
-        options = {name for case in cases.values() for name in case if axes[name].optional}
-        design = Design(formulas, cases, frozenset(options & axes_by_name(model).keys()))
-        in_cases = (v for case in cases.values() for v in case.values() if isinstance(v, Formula))
-        used = [*others, *formulas.values(), *in_cases]
-        grid = _dimensions(axes, values, design)
-        _check_formulas(used, axes, formulas, grid)
-        grid = _checked_by_model(model, grid, design, {n for f in used for n in f.names})
-    else:
-        grid, design = model.read_grid(values), Design()
+    options = {name for case in cases.values() for name in case if axes[name].optional}
+    design = Design(formulas, cases, frozenset(options & axes_by_name(model).keys()))
+    in_cases = (v for case in cases.values() for v in case.values() if isinstance(v, Formula))
+    used = [*others, *formulas.values(), *in_cases]
+    grid = _dimensions(axes, values, design)
+    _check_formulas(used, axes, formulas, grid)
     _check_options_are_used(model, values | {n: [f] for n, f in formulas.items()}, cases)
-    return grid, design
+    for name in cases or [None]:
+        with naming_case(name):
+            first = design.evaluated(model, {n: v[0] for n, v in grid.items()} | {CASE.name: name})
+            model.check_grid({key: [value] for key, value in first.items()} | grid)
+    kept = {name for formula in used for name in formula.names}
+    return {
+        name: values
+        for name, values in grid.items()
+        if name in kept or not _is_usual(model, grid, design, name)
+    }, design
 
 
 def _dimensions(axes: Mapping[str, Axis], values: Grid, design: Design) -> Grid:
@@ -70,7 +75,7 @@ def _dimensions(axes: Mapping[str, Axis], values: Grid, design: Design) -> Grid:
     for name in design.cases or [""]:
         with naming_case(name):  # the values of formulas are checked at each point
             keys = [*values, *design.formulas, *design.cases.get(name, ())]
-            read_grid(axes.values(), {n: (*axes[n].choices, axes[n].low)[0] for n in keys})
+            check_keys(axes.values(), keys)
     grid: Grid = {CASE.name: list(design.cases)} if design.cases else {}
     for name, axis in axes.items():
         if name in values or not (axis.default is None or design.cases or name in design.formulas):
@@ -148,12 +153,18 @@ def _check_options_are_used(model: Model, shared: Grid, cases: Mapping[str, Give
         name: shared | {key: [value] for key, value in case.items()}
         for name, case in cases.items() or [(None, {})]
     }
-    for key in (axis.name for axis in model.axes if axis.optional):
-        reasons = {name: model.why_unused(key, t) for name, t in tables.items() if key in t}
-        used = {value for name in reasons if not reasons[name] for value in tables[name][key]}
-        for name in (name for name in reasons if not used.issuperset(tables[name][key])):
+    for key, option in options_among(model.axes).items():
+        giving = {name: table for name, table in tables.items() if key in table}
+        used = {v for t in giving.values() for v in t[key] if _applies(option, t | {key: [v]})}
+        for name in (name for name, table in giving.items() if not used.issuperset(table[key])):
             with naming_case(None if key in shared else name):
-                raise InputError(reasons[name])
+                raise InputError(f"{key} is given, but {option.if_unused}")
+
+
+def _applies(option: Option, table: Grid) -> bool:
+    """Return whether an option applies at any point that has these keys and values."""
+    texts = (values if isinstance(values[0], str) else values[:1] for values in table.values())
+    return any(option.applies(dict(zip(table, v, strict=True))) for v in itertools.product(*texts))
 
 
 def _read_cases(
@@ -217,24 +228,15 @@ def _check_formulas(
         )
 
 
-def _checked_by_model(model: Model, grid: Grid, design: Design, used: set[str]) -> Grid:
-    """Let the model check each case, and return the grid without what it takes as a default.
-
-    A name that is ``used`` by a formula stays.
-    """
-    axes, kept = axes_by_name(model), set(used)
-    first = {name: values[0] for name, values in grid.items()}
-    texts = {name: grid[name] for name in grid if name in axes and axes[name].kind is str}
-    for name, case in design.cases.items() or [(None, {})]:
-        with naming_case(name):
-            given = first | design.formulas | case
-            known = design.evaluated(model, first | {CASE.name: name})
-            kept |= {*model.read_grid({n: known[n] for n in given if n in axes} | texts)}
-
-    def is_default(name: str) -> bool:
-        if name in kept or name not in axes or len(grid[name]) > 1:
-            return False
-        cells = (dict(zip(grid, v, strict=True)) for v in itertools.product(*grid.values()))
-        return all(model.implied(name, design.point(model, v)) == v[name] for v in cells)
-
-    return {name: values for name, values in grid.items() if not is_default(name)}
+def _is_usual(model: Model, grid: Grid, design: Design, name: str) -> bool:
+    """Return whether a dimension is an option with one value, which changes no point."""
+    option = options_among(model.axes).get(name)
+    if option is None or option.always_shown or grid[name][1:]:
+        return False
+    if not callable(option.usual):
+        return grid[name] == [option.usual]
+    cells = (dict(zip(grid, v, strict=True)) for v in itertools.product(*grid.values()))
+    if design.formulas or design.cases:
+        cells = (design.evaluated(model, cell) for cell in cells)
+    points = filter(option.applies, map(model.derive, cells))
+    return all(option.usual_at(point) == point[name] for point in points)

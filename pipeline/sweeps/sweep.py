@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import ValidationError
 
-from ..axes import CASE, Axis, without_noise
+from ..axes import CASE, Axis, with_usual, without_noise
 from ..errors import InputError
 from ..formula import Formula
 from ..model import Model, Point
+from ..model.base import check_together, largest_sizes
 from ..question import Candidates, Question, Round, Values
 from ..registry import DEFAULT_MODEL, model_class
 from ..spelling import match_keys, point_text, short_repr
@@ -27,8 +28,9 @@ if TYPE_CHECKING:
 MAX_RUNS = 10**8
 MAX_SAMPLES = 10**8
 
+SEED = Axis("seed", "seed", int, 0, 2**64 - 1, default=0)
 _NUMBERS = (
-    Axis("seed", "seed", int, 0, 2**64 - 1, default=0),
+    SEED,
     Axis("replicates", "number of runs at each grid point", int, 1, 10**7),
     Axis("record_every", "spacing of the stored generations", int, 1, 2 * 10**9, default=1),
 )
@@ -95,13 +97,13 @@ class Sweep:
 
         ``axes`` are the store's dimensions, which can be more or fewer than the sweep's.
         """
-        stored = self.model.with_implied(stored, self.grid)
+        stored = with_usual(self.model.axes, stored, self.grid)
         if stored.get(CASE.name) not in (self.design.cases or [None]):
             return None
         values = {name: stored[name] for name in self.grid}
         if others := [name for name in axes if name not in self.grid]:
             try:
-                own = self.model.with_implied(self.point(values), others)
+                own = with_usual(self.model.axes, self.point(values), others)
             except InputError:
                 return None
             if any(own[name] != stored[name] for name in others):
@@ -158,7 +160,7 @@ class Sweep:
             return [self.point(values) for values, _ in self.asked]
         combinations = itertools.product(*self.grid.values())
         points = [self.point(dict(zip(self.grid, v, strict=True))) for v in combinations]
-        self.model.check_points(points)
+        check_together(self.model, points)
         return points
 
     @cached_property
@@ -169,7 +171,7 @@ class Sweep:
     @cached_property
     def sizes(self) -> dict[str, int]:
         """Return the largest size of each of the model's dimensions, over all `points`."""
-        return self.model.largest_sizes(self.points)
+        return largest_sizes(self.model, self.points)
 
     @property
     def counts(self) -> int | list[int]:
@@ -180,7 +182,14 @@ class Sweep:
         """Return what plans the rounds, if the sweep states a question."""
         bare = replace(self)  # without what is cached, since workers get its methods
         return self.model.question(
-            Candidates(self.grid, bare.point, bare.generations_at, self.seed, self.replicates)
+            Candidates(
+                self.grid,
+                bare.point,
+                bare.generations_at,
+                self.seed,
+                self.replicates,
+                self.record_every,
+            )
         )
 
     def round(self, asked: Round) -> "Sweep":
@@ -236,13 +245,19 @@ def parse_settings(kind: type[Model], table: Mapping[str, Any]) -> Model:
 
 def parse_model(table: Mapping[str, Any]) -> Model:
     """Return the model of a sweep whose keys are in their own spelling, as in a store."""
-    return parse_settings(model_class(table["model"]), table).on_grid(all_values(table))
+    return _with_listed(parse_settings(model_class(table["model"]), table), table)
 
 
-def parse_sweep(table: Mapping[str, Any], *, check_points: bool = True) -> Sweep:
-    """Check the content of a sweep file, and return the sweep."""
+def _with_listed(model: Model, table: Mapping[str, Any]) -> Model:
+    return model.model_copy(update={"listed": all_values(table)})
+
+
+def parse_sweep(
+    table: Mapping[str, Any], *, check_points: bool = True, kind: type[Model] | None = None
+) -> Sweep:
+    """Check the content of a sweep file, and return the sweep. ``kind`` is its model, if known."""
     names = [value for key, value in table.items() if str(key).strip().lower() == "model"]
-    kind = model_class(names[0] if names else DEFAULT_MODEL)
+    kind = kind or model_class(names[0] if names else DEFAULT_MODEL)
     numbers = (axis.name for axis in (*_NUMBERS, _GENERATIONS, _EVALUATIONS))
     top_level = ["model", *numbers, *kind.model_fields, "grid", "case"]
     _check_placement(table, top_level, [axis.name for axis in kind.axes])
@@ -259,9 +274,7 @@ def parse_sweep(table: Mapping[str, Any], *, check_points: bool = True) -> Sweep
     model = parse_settings(kind, given)
     formula = budget.amount if isinstance(budget.amount, Formula) else None
     grid, design = read_design(model, given["grid"], given.get("case"), formula)
-    sweep = Sweep(
-        model.on_grid(all_values(design.table(grid))), grid=grid, design=design, **checked
-    )
+    sweep = Sweep(_with_listed(model, design.table(grid)), grid=grid, design=design, **checked)
     if budget.axis == _GENERATIONS and isinstance(budget.amount, int):
         sweep = replace(sweep, generations=budget.amount)
     else:

@@ -158,8 +158,11 @@ class VariableLength(Model):
 
         return VariableLengthSummary(self.setting(point), self.recorded_schemata, record_every)
 
-    def advice(self, points: list[Point], generations: int) -> Iterator[str]:
-        """Yield a warning where strings round to no individual, or theory is out of reach."""
+    def advice(self, points: list[Point], generations: int, *, quick: bool = False) -> list[str]:
+        """Return a warning where strings round to no individual, or theory is out of reach."""
+        return [] if quick else list(self._warnings(points))
+
+    def _warnings(self, points: list[Point]) -> Iterator[str]:
         shares = inputs.normalised(self.initial)
         sizes = sorted({point["M"] for point in points})
         if short := [M for M in sizes if not all(self.counts(M).values())]:

@@ -1,9 +1,11 @@
-"""One member of the family of GAs on strings of blocks, with every option checked."""
+"""One member of the family of GAs on strings of blocks."""
 
 import hashlib
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import MISSING, dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +26,7 @@ MAX_BLOCKS_IN_POPULATION = 2**29
 
 DEFAULT_PRESSURE = {"tournament": 2.0, "truncation": 2.0, "rank": 2.0, "sigma": 1.5}
 _MAX_PRESSURE = {"tournament": 1e6, "truncation": 1e18, "rank": 2.0, "sigma": 1e18}
+_OF_THE_ROYAL_ROAD = ("crossover", "start_epoch", "start_score")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Setting:
 
     The landscape gives a string a *score*, and ``fitness`` lists the fitness of each score. The
     distinct values of fitness, in rising order, are the *classes*.
+
+    Each value must be within its own range. Only the ranges that depend on others are checked here.
     """
 
     N: int
@@ -59,12 +64,7 @@ class Setting:
     """Which of the scores in the class ``start_epoch`` that string has. See `starting_from`."""
 
     def __post_init__(self) -> None:
-        for name in ("N", "K", "M"):
-            _check_range(name, getattr(self, name), 1, math.inf, whole=True)
-        for name in ("q", "q_back", "crossover"):
-            _check_range(name, getattr(self, name), 0, 1)
         _check_range("elite", self.elite, 0, self.M - 1, f" with M = {self.M:,}", whole=True)
-        _check_choice("operator", self.operator, OPERATORS)
         self._check_fitness()
         self._check_selection()
         classes = f" with {self.classes:,} classes of fitness"
@@ -73,11 +73,6 @@ class Setting:
     def _check_fitness(self) -> None:
         top = f"The top score of {self.landscape.name} at N = {self.N}, K = {self.K}"
         _check_range(top, self.top, 0, MAX_TOP, whole=True)
-        if self.fitness is not None and len(self.fitness) != self.top + 1:
-            raise SettingError(
-                f"fitness has {len(self.fitness):,} values. {top} is {self.top:,}, "
-                f"so it needs {self.top + 1:,}."
-            )
         if self.fitness and not (is_allowed := np.abs(self.score_fitness) <= MAX_FITNESS).all():
             score = is_allowed.argmin()
             name = f"fitness at n = {score}"
@@ -90,20 +85,10 @@ class Setting:
 
     def _check_selection(self) -> None:
         rule = self.selection
-        _check_choice("selection", rule, SELECTIONS)
-        if self.parents is not None and rule != "truncation":
-            raise SettingError(f"parents is for truncation, and {rule} selection cannot use it.")
-        if self.parents is not None and self.pressure is not None:
-            raise SettingError("Truncation takes pressure or parents, but not both.")
         _check_range("parents", self.parents, 1, self.M, f" with M = {self.M:,}", whole=True)
         if rule != "proportional":
             where, whole = f" under {rule} selection", rule == "tournament"
             _check_range("pressure", self.pressure, 1, _MAX_PRESSURE[rule], where, whole=whole)
-        elif self.pressure is not None:
-            raise SettingError(
-                "Proportional selection cannot use pressure. Leave it out, or choose another "
-                f"selection: {', '.join(DEFAULT_PRESSURE)}."
-            )
         elif self.class_fitness[0] < 0:
             raise SettingError(
                 f"fitness is {self.class_fitness[0]:g} at n = {self.score_fitness.argmin()}, but "
@@ -164,8 +149,7 @@ class Setting:
         pressure = float(self.pressure or DEFAULT_PRESSURE.get(self.selection, 0))
         if self.selection != "truncation":
             return pressure
-        # Rounding to nine places first keeps a half such as 33 / 4.4 from falling short.
-        return float(self.parents or max(1, math.floor(round(self.M / pressure, 9) + 0.5)))
+        return float(self.parents or parents_at(self.M, pressure))
 
     @property
     def back_rate(self) -> float:
@@ -178,36 +162,58 @@ class Setting:
         return -1 if self.start_epoch is None else int(self.start_epoch)
 
     @cached_property
-    def _options(self) -> tuple[tuple[str, object], ...]:
-        """Those that make this another GA than the Royal Road's, each in one spelling."""
-        options: dict[str, object] = {}
-        if self.landscape != ROYAL_ROAD:
-            options["landscape"] = str(self.landscape.name)
-        if self.fitness is not None and (self.score_fitness != np.arange(self.top + 1)).any():
-            fractions, exponents = np.frexp(self.score_fitness)
-            digits = np.array([np.round(fractions * 2**40), exponents], "<i8")
-            options["fitness"] = hashlib.sha256(digits.tobytes()).hexdigest()
-        if self.selection != "proportional":
-            options[str(self.selection)] = self.strength
-        if self.elite:
-            options["elite"] = int(self.elite)
-        if self.crossover and self.operator != "one-point":
-            options["operator"] = str(self.operator)
-        if self.back_rate != self.q:
-            options["q_back"] = self.back_rate
-        return tuple(options.items())
+    def options(self) -> dict[str, Any]:
+        """The fields that have a default and differ from it, unless that changes nothing."""
+        is_idle = {
+            "fitness": self.fitness and (self.score_fitness == np.arange(self.top + 1)).all(),
+            "operator": not self.crossover,
+            "q_back": self.back_rate == self.q,
+        }
+        return {
+            name: getattr(self, name)
+            for name, default in _DEFAULTS.items()
+            if getattr(self, name) != default and not is_idle.get(name)
+        }
+
+    def options_beyond(self, supported: Collection[str]) -> list[str]:
+        """Return the names of those `options` that are not among the supported ones."""
+        return [name for name in self.options if name not in supported]
 
     @property
     def is_plain(self) -> bool:
-        """Whether this is the Royal Road GA, because no option differs from its default."""
-        return not self._options
+        """Whether this is the Royal Road GA, with any crossover and start."""
+        return not self.options_beyond(_OF_THE_ROYAL_ROAD)
 
     def key(self, *purpose: object) -> NDArray[np.uint64]:
         """Return the key of the random streams that serve a purpose for this setting."""
         whole = [int(n) for n in (self.N, self.K, self.M, self.first_epoch)]
-        start = () if self.start_score is None else (("start_score", int(self.start_score)),)
         rates = float(self.q), float(self.crossover)
-        return stream_key(*purpose, *whole, *rates, *self._options, *start)
+        options = self.options_beyond(("crossover", "start_epoch", "pressure", "parents"))
+        return stream_key(*purpose, *whole, *rates, *map(self._in_key, options))
+
+    def _in_key(self, option: str) -> tuple[str, object]:
+        """Return an option as a name and a plain value, the same however it was written."""
+        match option:
+            case "landscape":
+                return option, str(self.landscape.name)
+            case "fitness":
+                fractions, exponents = np.frexp(self.score_fitness)
+                digits = np.array([np.round(fractions * 2**40), exponents], "<i8")
+                return option, hashlib.sha256(digits.tobytes()).hexdigest()
+            case "selection":
+                return str(self.selection), self.strength
+            case "q_back":
+                return option, self.back_rate
+        return option, np.asarray(self.options[option]).item()
+
+
+_DEFAULTS = {field.name: field.default for field in fields(Setting) if field.default is not MISSING}
+
+
+def parents_at(M: int, pressure: float) -> int:
+    """Return how many of M strings breed under truncation at this pressure."""
+    # Rounding to nine places first keeps a half such as 33 / 4.4 from falling short.
+    return max(1, math.floor(round(M / pressure, 9) + 0.5))
 
 
 def _check_range(
@@ -215,10 +221,5 @@ def _check_range(
 ) -> None:
     if value is not None and not (low <= value <= high and not (whole and value % 1)):
         kind = "a whole number " if whole else ""
-        allowed = f"from {low:,} to {high:,.15g}" if high < math.inf else f"of {low} or more"
+        allowed = f"from {low:,} to {high:,.15g}"
         raise SettingError(f"{name} is {value:,.15g}, but{where} it must be {kind}{allowed}.")
-
-
-def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise SettingError(f"{name} is {value!r}, but it must be one of {', '.join(choices)}.")

@@ -15,8 +15,9 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 import epochal
+from epochal.pipeline.axes import with_usual
 from epochal.pipeline.block_ga.simulators import SIMULATORS
-from epochal.pipeline.epochs.until.goal import GROUPS
+from epochal.pipeline.epochs.until.goal import askable
 from epochal.pipeline.registry import model_class
 from epochal.pipeline.sweeps.sweep import parse_sweep
 from epochal.sim.epochs.rule import STOP_RULES
@@ -44,7 +45,7 @@ SETTINGS = {
     "horizon": [5, 30],
     "quorum": [0.2, 0.5],
     "simulator": list(SIMULATORS),
-    "until": [{"quantity": quantity, "precision": 0.5} for quantity in GROUPS],
+    "until": [{"quantity": quantity, "precision": 0.5} for quantity in askable(epochal.EpochModel)],
     (BLOCKS, "fitness"): [
         "(1 + s) ** n",
         "1 + n // 2",
@@ -231,7 +232,8 @@ def edited(random, sweep):
         case "drop":
             given = [*sweep["grid"], *(key for case in sweep.get("case", ()) for key in case)]
             return without(sweep, pick(random, [key for key in given if key in axes]))
-        case "widen" if size(sweep) < 3:  # far enough for the store to need other chunks
+        # Far enough for the store to need other chunks. A model in Python would take too long.
+        case "widen" if size(sweep) < 3 and sweep["model"] != own_code.Climbing.name:
             rate = "q" if "q" in axes else "p_m"
             sweep["grid"][rate] = {"from": 0.01, "to": 0.3, "count": 30}
             return sweep
@@ -246,9 +248,7 @@ def respelled(random, sweep):
     grid = other["grid"]
     for name, axis in axes.items():
         if name not in grid and (axis.optional or axis.default is not None) and one_in(random, 3):
-            implied = {
-                point.get(name, parsed.model.implied(name, point)) for point in parsed.points
-            }
+            implied = {with_usual(parsed.model.axes, p, [name])[name] for p in parsed.points}
             if len(implied) == 1 and not refusal(other | {"grid": grid | {name: [*implied]}}):
                 grid[name] = [*implied]
     ways = {name: pick(random, ["case", "formula", "value", "other form"]) for name in grid}

@@ -89,8 +89,8 @@ def test_each_rule_takes_the_options_that_are_for_it():
         (sweep("n * s", N=1000, s=list(range(1001))), "above the limit of 1,000,000"),
         (sweep("+".join(["n ** 0.5"] * 90), N=1000, K=8, landscape="trap"), "of this length"),
         (sweep(pressure=2), "pressure is given, but proportional"),
-        (sweep(selection="rank", parents=2), "parents is given, but rank"),
-        (sweep(selection="truncation", parents=2, pressure=2), "both pressure and parents"),
+        (sweep(selection="rank", parents=2), "parents is given, but only truncation"),
+        (sweep(selection="truncation", parents=2, pressure=2), "nor can truncation with"),
         (sweep(selection=["tournament", "rank"], pressure=3), "pressure is 3, but under rank"),
         (sweep(selection="tournament", pressure=2.5), "whole number"),
         (sweep(selection="roulette"), "unknown selection"),
@@ -101,7 +101,7 @@ def test_each_rule_takes_the_options_that_are_for_it():
         (sweep(landscape="trap", N=1000, K=9), "distinct values"),
         (sweep("min(n, 2)", start_epoch=3), "start_epoch is 3"),
         (sweep(landscape="hierarchical", start_epoch=11), "start_epoch"),
-        (sweep(simulator="class-chain", elite=1), "class chain .* elite"),
+        (sweep(simulator="class-chain", elite=1), "not support the option elite"),
     ],
 )
 def test_a_bad_option_gets_one_message_before_anything_is_written(tmp_path, table, message):
@@ -116,8 +116,8 @@ def test_a_bad_option_gets_one_message_before_anything_is_written(tmp_path, tabl
         ({"fitness": "N - n"}, "a fitness that does not rise"),
         ({"selection": "sigma"}, "sigma selection"),
         ({"landscape": "trap"}, "the landscape trap"),
-        ({"elite": [0, 1]}, "an elite"),
-        ({"q_back": 0}, "a q_back other than q"),
+        ({"elite": [0, 1]}, "the option elite"),
+        ({"q_back": 0}, "the option q_back"),
         ({"crossover": 1, "selection": "rank"}, "crossover together with"),
     ],
 )

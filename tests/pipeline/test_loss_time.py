@@ -68,7 +68,7 @@ def test_agrees_with_the_exact_chain(N, q, M, epoch, magnitude):
     exact = exact_time(N=N, q=q, M=M, epoch=epoch)
     assert math.log10(exact) >= magnitude - 0.01
     rtol = 0.03 if exact < 1000 else 0.2
-    assert_agrees(loss_time(N=N, K=1, q=q, M=M, epoch=epoch, rtol=rtol, workers=1), exact, 0, rtol)
+    assert_agrees(loss_time(N=N, K=1, q=q, M=M, epoch=epoch, rtol=rtol, threads=1), exact, 0, rtol)
 
 
 @pytest.mark.slow
@@ -197,7 +197,7 @@ def test_grid_is_labelled_and_each_entry_stands_alone():
     assert grid["mean_time"].sel(N=2, epoch=3).isnull().all()
     assert np.isinf(grid["mean_time"].sel(epoch=0)).all()
     assert np.isinf(grid["mean_time"].sel(q=0, epoch=2)).all()
-    alone = loss_time(**SMALL, workers=1)
+    alone = loss_time(**SMALL, threads=1)
     xr.testing.assert_identical(grid.sel(alone.coords), alone)
     assert loss_time(**SMALL, seed=1)["mean_time"].item() != alone["mean_time"].item()
 
@@ -206,10 +206,10 @@ def test_grid_is_labelled_and_each_entry_stands_alone():
 def test_a_cluster_gives_the_same_numbers():
     options = {"host": "127.0.0.1", "protocol": "tcp://", "set_as_default": False}
     options["dashboard_address"] = options["worker_dashboard_address"] = "127.0.0.1:0"
-    with Client(processes=False, n_workers=1, threads_per_worker=2, **options) as client:
+    with Client(processes=False, n_threads=1, threads_per_worker=2, **options) as client:
         xr.testing.assert_identical(loss_time(**SMALL, client=client), loss_time(**SMALL))
         with pytest.raises(InputError, match="only one"):
-            loss_time(**SMALL, client=client, workers=2)
+            loss_time(**SMALL, client=client, threads=2)
 
 
 def test_the_cap_holds_and_is_marked():
@@ -228,7 +228,7 @@ def test_without_a_loss_there_is_only_a_lower_limit():
 
 def test_a_single_string_agrees_with_its_geometric_wait():
     """With one string the wait for a broken block is geometric, whatever came before."""
-    times = loss_time(N=2, K=70, q=0.002, M=1, epoch=2, rtol=0.05, workers=1)
+    times = loss_time(N=2, K=70, q=0.002, M=1, epoch=2, rtol=0.05, threads=1)
     assert_agrees(times, 1 / (1 - 0.998**140), rtol=0.05)
 
 
@@ -260,7 +260,7 @@ def test_interrupt_stops_the_repeats_that_are_running(monkeypatch, request):
 
     monkeypatch.setattr(splitting, "measure", split)
     with pytest.raises(KeyboardInterrupt):
-        loss_time(N=10, K=6, q=0.001, M=5000, epoch=10, rtol=0.001, max_work=1e13, workers=1)
+        loss_time(N=10, K=6, q=0.001, M=5000, epoch=10, rtol=0.001, max_work=1e13, threads=1)
     assert not finished
     assert not checks[0].is_alive()
 
@@ -276,7 +276,7 @@ def test_interrupt_stops_the_repeats_that_are_running(monkeypatch, request):
         ({"rtol": 20}, "write 0.2"),
         ({"rtol": 0}, "rtol is 0"),
         ({"seed": -1}, "seed is -1"),
-        ({"workers": 0}, "workers is 0"),
+        ({"threads": 0}, "threads is 0"),
         ({"M": 10**6}, "limit at N = 3, K = 2 is M = 65,536"),
         ({"max_work": 1000}, "Raise it to"),
         ({"M": range(1, 20_000)}, "19,999 entries"),

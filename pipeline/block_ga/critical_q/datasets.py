@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from ...analysis.statistics.intervals import Floats
-from ...axes import MAX_POINTS, Axis
+from ...axes import MAX_POINTS, Axis, options_among, with_usual
 from ...coordinates import selectable
 from ...epochs.analyses.threshold import MEANINGS
 from ...epochs.model import HORIZON
@@ -30,8 +30,7 @@ from ...store.files import Location, files_at
 from ...store.ledger import Ledger
 from ...store.status import Status
 from ...sweeps.sweep import Sweep, parse_sweep
-from ..calls import coordinates, refuse_start, sweep_table
-from ..keywords import Fitness, Names, Numbers, given_keywords
+from ..calls import STARTS, coordinates, refuse, sweep_table, takes
 from .splitting import RareThreshold, Threshold
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ if TYPE_CHECKING:
 CANDIDATES = [float(f"{q:.3g}") for q in np.geomspace(1e-8, 0.5, 1480)]
 """The values of q, about 1.2% apart. They never change, so that a store's runs are reused."""
 
-_OWN_KEYWORDS = "epoch", "horizon", "rtol", "seed", "store", "threads", "client"
+_SETTINGS, _RATES = ("fitness", "quorum", "simulator"), ("q", "qL")
 _RTOL = Axis("rtol", "relative tolerance", float, 0.005, 1, hint="For ±5%, write 0.05.")
 _LONGEST_WAIT = 10**8
 """If horizon × M is larger, waiting for a hundred losses takes longer than splitting does."""
@@ -56,31 +55,17 @@ _MEANINGS = MEANINGS | {
 }
 
 
+@takes(_SETTINGS, but=(*STARTS, *_RATES))
 def critical_q(
     *,
-    N: Numbers = None,
-    K: Numbers = None,
-    M: Numbers = None,
-    crossover: Numbers = None,
     epoch: int | str | Sequence[int],
     horizon: float = 1000,
     rtol: float = 0.05,
     seed: int = 0,
-    L: Numbers = None,
-    fitness: Fitness = None,
-    landscape: Names = None,
-    selection: Names = None,
-    pressure: Numbers = None,
-    parents: Numbers = None,
-    elite: Numbers = None,
-    operator: Names = None,
-    q_back: Numbers = None,
-    simulator: str | None = None,
-    quorum: float | None = None,
     store: Location | None = None,
     threads: int | None = None,
     client: Client | None = None,
-    **formula_names: Numbers,
+    **keywords: Any,
 ) -> xr.Dataset:
     """Find the mutation rate at which a GA holds an epoch for ``horizon`` generations on average.
 
@@ -89,11 +74,8 @@ def critical_q(
 
     Parameters
     ----------
-    N, K, M, crossover, epoch
-        Blocks, bits per block, population size, the chance that a pair is crossed (0 by default),
-        and the epoch: each a value or a list.
-    L, fitness, landscape, selection, pressure, parents, elite, operator, q_back, simulator, quorum
-        As in a sweep. Any number can be a formula of the others, such as ``pressure="M // 2"``.
+    epoch
+        The epoch, a list of them, or a formula.
     horizon, seed
         The time to loss, in generations, that defines the threshold; and the seed of the runs.
     rtol
@@ -104,8 +86,9 @@ def critical_q(
     threads, client
         The number of threads, by default one for each core that this job has; or a
         dask.distributed client.
-    **formula_names
-        The values of the free names of formulas.
+    **keywords
+        The keys of a sweep's grid, each a value, a list or a formula of the others, with the free
+        names of formulas; and the settings ``fitness``, ``quorum`` and ``simulator``.
 
     Returns
     -------
@@ -121,14 +104,11 @@ def critical_q(
     >>> bool(found["converged"].item()), round(found["critical_q"].item(), 2)
     (True, 0.03)
     """
-    keywords = given_keywords(locals(), but=_OWN_KEYWORDS)
-    refuse_start(keywords, "critical_q starts in epoch")
-    for name in keywords:
-        if name.lower() in ("q", "ql"):
-            raise InputError(f"{name} is given, but critical_q chooses it. Leave it out.")
+    refuse(keywords, STARTS, "critical_q starts in epoch")
+    refuse(keywords, _RATES, "critical_q chooses it")
     horizon = HORIZON.value(horizon)
     keywords |= {"start_epoch": epoch, "q": [CANDIDATES[0], CANDIDATES[-1]]}
-    table: dict[str, Any] = sweep_table(keywords, ("fitness", "quorum", "simulator")) | {
+    table: dict[str, Any] = sweep_table(keywords, _SETTINGS) | {
         "seed": seed,
         "replicates": 10**6,
         "generations": math.ceil(_HORIZONS_IN_A_RUN * min(horizon, _LONGEST_HORIZON)),
@@ -187,10 +167,9 @@ def _without_formulas(sweep: Sweep, points: list[Point]) -> list[Sweep]:
     table, sweeps = {k: v for k, v in sweep.table().items() if k != "case"}, []
     for point in points:
         given = {*table["grid"], *design.cases.get(point.get("case", ""), ())}
-        grid = {
-            axis.name: [point[axis.name]] for axis in model.parameters(point) if axis.name in given
-        }
-        grid = {name: values for name, values in grid.items() if not model.why_unused(name, grid)}
+        own = {axis.name: point[axis.name] for axis in model.axes if axis.name in given}
+        options = options_among(model.axes)
+        grid = {n: [v] for n, v in own.items() if n not in options or options[n].applies(own)}
         sweeps.append(parse_sweep(table | {"grid": grid | {"q": CANDIDATES}}))
     return sweeps
 
@@ -216,7 +195,7 @@ def _by_waiting(sweep: Sweep, store: Location, workers: Any) -> Iterator[Thresho
     for number, (row, measured) in enumerate(zip(question.rows, question.measured, strict=True)):
         work = question.scouted[number].work if number in question.scouted else 0
         for one in measured:
-            point = sweep.model.with_implied(sweep.point(one.values), ledger.schema.axes)
+            point = with_usual(sweep.model.axes, sweep.point(one.values), ledger.schema.axes)
             own = lengths.sel({axis: point[axis] for axis in ledger.schema.axes})
             work += np.nansum(own.values + 1) * point["M"]
         found = question.estimate(row, measured)[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any, cast
 
@@ -13,15 +13,15 @@ import xarray as xr
 
 from ....sim.block_ga.setting import MAX_CLASSES
 from ....sim.block_ga.simulator import check
-from ...axes import Axis, read_grid
+from ...axes import Axis
 from ...coordinates import selectable
 from ...epochs.recorded import EPOCH
 from ...errors import InputError
-from ...execution.executors import Executor, Threads, executor, thread_count
+from ...execution.executors import Executor, executor
 from ...model import Point
-from ..calls import coordinates, refuse_start, sweep_of_keywords
+from ...sweeps.sweep import SEED
+from ..calls import STARTS, coordinates, points_of, refuse, takes
 from ..family import as_input_error
-from ..keywords import Fitness, Names, Numbers, given_keywords
 from ..model import RoyalRoadModel
 from .search import LossTime, Repeat, Rounds, Search
 
@@ -30,9 +30,7 @@ if TYPE_CHECKING:
 
 MAX_ENTRIES = 10_000
 
-_OWN_KEYWORDS = "epoch", "seed", "rtol", "max_work", "threads", "workers", "client"
 _EPOCH = Axis(EPOCH.name, EPOCH.long_name, int, 0, MAX_CLASSES - 1, units=EPOCH.units)
-_SEED = Axis("seed", "seed", int, 0, 2**64 - 1)
 _RTOL = Axis("rtol", "relative tolerance", float, 0.001, 1, hint="For ±20%, write 0.2.")
 _MAX_WORK = Axis("max_work", "cap on individual-generations for each entry", float, 1, 1e18)
 _MEANINGS = {
@@ -44,34 +42,19 @@ _MEANINGS = {
     "work": ("all that was simulated", "individual-generations"),
 }
 _NEVER_LOST = LossTime(math.inf, math.inf, math.inf, converged=True)
+_SETTINGS = ("fitness", "quorum")
 
 
+@takes(_SETTINGS, but=STARTS)
 def loss_time(
     *,
-    N: Numbers = None,
-    K: Numbers = None,
-    q: Numbers = None,
-    M: Numbers = None,
-    crossover: Numbers = None,
     epoch: int | Sequence[int],
-    L: Numbers = None,
-    qL: Numbers = None,
-    fitness: Fitness = None,
-    landscape: Names = None,
-    selection: Names = None,
-    pressure: Numbers = None,
-    parents: Numbers = None,
-    elite: Numbers = None,
-    operator: Names = None,
-    q_back: Numbers = None,
-    quorum: float | None = None,
     seed: int = 0,
     rtol: float = 0.2,
     max_work: float = 5e10,
     threads: int | None = None,
-    workers: int | None = None,
     client: Client | None = None,
-    **formula_names: Numbers,
+    **keywords: Any,
 ) -> xr.Dataset:
     """Estimate the mean time until a GA loses a steady epoch, however long that is.
 
@@ -82,22 +65,20 @@ def loss_time(
 
     Parameters
     ----------
-    N, K, q, M, crossover, epoch
-        Blocks, bits per block, mutation probability per bit, population size, the chance that a
-        pair is crossed (0 by default), and the epoch: each a value or a list.
-    L, qL, fitness, landscape, selection, pressure, parents, elite, operator, q_back, quorum
-        As in a sweep. Any number can be a formula of the others, such as ``q="1 / L"``.
+    epoch
+        The epoch, or a list of them.
     seed
         An entry depends on this, its own parameters, ``rtol`` and ``max_work``, and nothing else.
     rtol
         The 95% limits lie within a factor 1 + ``rtol`` of the estimate.
     max_work
         The most individual-generations to spend on each entry.
-    threads, workers, client
+    threads, client
         The number of threads, by default one for each core that this job has; or a
-        dask.distributed client. ``workers`` is another name for ``threads``.
-    **formula_names
-        The values of the free names of formulas.
+        dask.distributed client.
+    **keywords
+        The keys of a sweep's grid, each a value, a list or a formula of the others, with the free
+        names of formulas; and the settings ``fitness`` and ``quorum``.
 
     Returns
     -------
@@ -114,16 +95,12 @@ def loss_time(
     >>> round(math.log10(times["mean_time"].item()))
     9
     """
-    keywords = given_keywords(locals(), but=_OWN_KEYWORDS)
-    refuse_start(keywords, "loss_time starts in epoch")
-    sweep = sweep_of_keywords(keywords, ("fitness", "quorum"))
-    model, grid = (
-        cast(RoyalRoadModel, sweep.model),
-        sweep.grid | read_grid([_EPOCH], {"epoch": epoch}),
-    )
+    refuse(keywords, STARTS, "loss_time starts in epoch")
+    sweep = points_of(keywords, _SETTINGS)
+    model, grid = cast(RoyalRoadModel, sweep.model), sweep.grid | {"epoch": _EPOCH.values(epoch)}
     shape = tuple(map(len, grid.values()))
     options = {
-        "seed": _SEED.value(seed),
+        "seed": SEED.value(seed),
         "rtol": _RTOL.value(rtol),
         "max_work": _MAX_WORK.value(max_work),
     }
@@ -136,11 +113,9 @@ def loss_time(
     last = max(len(model.class_fitness(point)) for point in points) - 1
     if grid["epoch"][-1] > last:
         raise InputError(f"epoch is {grid['epoch'][-1]}, but the last epoch of this GA is {last}.")
-    threads = thread_count(threads=threads, workers=workers, client=client)
-    with as_input_error():
+    with as_input_error(), executor(threads=threads, client=client) as tasks:
         entries = [entry(model, point, n, options) for point in points for n in grid["epoch"]]
-        with nullcontext(Threads(threads)) if client is None else executor(client=client) as tasks:
-            run_searches([entry for entry in entries if isinstance(entry, Search)], tasks)
+        run_searches([entry for entry in entries if isinstance(entry, Search)], tasks)
     results = [entry.result() if isinstance(entry, Search) else entry for entry in entries]
     epochs = {_EPOCH.name: (_EPOCH.name, grid["epoch"], _EPOCH.attrs)}
     dataset = xr.Dataset(coords=coordinates(sweep, sweep.grid) | epochs, attrs=options)

@@ -21,9 +21,9 @@ from ...epochs.recorded import CLASSES, DIMENSIONS, FITNESS
 from ...errors import InputError
 from ...store.chunked import when_used
 from ...store.layout import GENERATION
-from ..calls import coordinates
-from ..keywords import Fitness, Names, Numbers, given_keywords
-from ..predictions.algorithm import algorithm_of, refined_options
+from ..axes import AXES
+from ..calls import STARTS, coordinates, takes
+from ..predictions.algorithm import SUPPORTED, algorithm_of, refined_options
 from ..predictions.variables import (
     PREDICTED,
     REFINED,
@@ -31,7 +31,7 @@ from ..predictions.variables import (
     paper_variables,
     refined_variables,
 )
-from .grid import TheoryGrid
+from .grid import FINITE, TheoryGrid
 
 _TRAJECTORY = {
     "mean_fitness": ("mean fitness of an infinite population (5.31)", FITNESS),
@@ -41,6 +41,7 @@ _COORDINATES = {d.name: d.attrs | {"units": "blocks"} for d in DIMENSIONS if d.u
 _COORDINATES[GENERATION.name] = GENERATION.attrs
 _GENERATIONS = Axis("generations", "last generation", int, 0, 10**18)
 MAX_RESULT_BYTES = 4e9
+_UNPREDICTED = (*STARTS, *(a.name for a in AXES if a.optional and a.name not in SUPPORTED))
 
 
 class _RefinedArray(BackendArray):
@@ -83,37 +84,19 @@ class _RefinedArray(BackendArray):
                 self.points[indices[row]] = {name: part[place] for name, part in found.items()}
 
 
-def predict(
-    *,
-    N: Numbers = None,
-    K: Numbers = None,
-    q: Numbers = None,
-    M: Numbers = None,
-    crossover: Numbers = None,
-    L: Numbers = None,
-    qL: Numbers = None,
-    operator: Names = None,
-    fitness: Fitness = None,
-    landscape: Names = None,
-    selection: Names = None,
-    pressure: Numbers = None,
-    parents: Numbers = None,
-    **formula_names: Numbers,
-) -> xr.Dataset:
+@takes(["fitness"], but=_UNPREDICTED)
+def predict(**keywords: Any) -> xr.Dataset:
     """Return what the theory predicts for each epoch of a GA, without simulating.
+
+    It covers the Royal Road with crossover. Without crossover it covers the staircase too, any
+    fitness that rises with the score, and proportional, tournament, rank or truncation selection.
+    Other GAs raise `InputError`.
 
     Parameters
     ----------
-    N, K, q, M, L, qL
-        Blocks, bits per block, mutation probability per bit and population size: each a value
-        or a list, or a formula of the others. ``L`` can stand in for N, and ``qL`` for q.
-    crossover, operator
-        Crossover on the Royal Road, as in a sweep.
-    landscape, fitness, selection, pressure, parents
-        Without crossover: the Royal Road or the staircase, any fitness that rises with the score,
-        and proportional, tournament, rank or truncation selection. Other GAs raise `InputError`.
-    **formula_names
-        The values of the free names of formulas.
+    **keywords
+        The keys of a sweep's grid, each a value, a list or a formula of the others, with the free
+        names of formulas; and the setting ``fitness``.
 
     Returns
     -------
@@ -132,7 +115,7 @@ def predict(
     >>> theory["refined_epoch_duration_holds"].sel(M=500, epoch=9).item()
     True
     """
-    grid = TheoryGrid(given_keywords(locals()))
+    grid = TheoryGrid(keywords)
     shape = (*grid.shape, grid.epochs)
     _check_size(len(PREDICTED | REFINED) * math.prod(shape), "fewer values of N, K, q or M")
     arrays = {name: np.full(shape, np.nan) for name in PREDICTED}
@@ -152,22 +135,8 @@ def predict(
     return _dataset(variables, grid, epoch=np.arange(shape[-1]))
 
 
-def infinite_population(
-    *,
-    N: Numbers = None,
-    K: Numbers = None,
-    q: Numbers = None,
-    generations: int,
-    crossover: Numbers = None,
-    L: Numbers = None,
-    qL: Numbers = None,
-    operator: Names = None,
-    fitness: Fitness = None,
-    landscape: Names = None,
-    selection: Names = None,
-    pressure: Numbers = None,
-    **formula_names: Numbers,
-) -> xr.Dataset:
+@takes(["fitness"], but=(*_UNPREDICTED, *FINITE))
+def infinite_population(*, generations: int, **keywords: Any) -> xr.Dataset:
     """Return the path of an infinite population from a random start.
 
     For the Royal Road GA this is the paper's (5.18 to 5.20). For the other GAs of `predict` it is
@@ -175,12 +144,10 @@ def infinite_population(
 
     Parameters
     ----------
-    N, K, q
-        Blocks, bits per block and mutation probability per bit: each a value or a list.
-    crossover, L, qL, operator, fitness, landscape, selection, pressure, **formula_names
-        As for `predict`.
     generations
         The last generation; 0 is the initial population.
+    **keywords
+        As for `predict`, without M and ``parents``.
 
     Returns
     -------
@@ -194,7 +161,7 @@ def infinite_population(
     >>> round(path["mean_fitness"].sel(generation=10).item(), 6)
     2.295155
     """
-    grid = TheoryGrid(given_keywords(locals(), but=["generations"]), infinite=True)
+    grid = TheoryGrid(keywords, infinite=True)
     generations = _GENERATIONS.value(generations)
     shape = (*grid.shape, generations + 1, grid.epochs)
     _check_size(math.prod(shape), "fewer generations, or fewer values of N, K or q")

@@ -8,10 +8,12 @@ from ....sim.block_ga.setting import Setting
 from ...errors import InputError
 from ...model import Point
 from ...sweeps.reading import names_in_formulas
-from ..calls import refuse_start, sweep_of_keywords
+from ..calls import STARTS, points_of, refuse
 from ..model import RoyalRoadModel
 from ..predictions.algorithm import obstacle
 
+FINITE = ("M", "parents")
+"""The axes that an infinite population lacks."""
 _INFINITE = 10**18
 
 
@@ -27,17 +29,11 @@ class TheoryGrid:
     """The values of each dimension that a call of the theory names, and the GA at each point."""
 
     def __init__(self, keywords: Mapping[str, Any], *, infinite: bool = False) -> None:
-        names = {name.lower(): name for name in keywords}
-        for name in ("m", "parents"):
-            if infinite and name in names:
-                raise InputError(
-                    f"{names[name]} is given, but this population is infinite. Leave it out."
-                )
-        if not infinite and "m" not in names:
-            raise InputError("M (population size) is missing.")
-        refuse_start(keywords, "the theory is for a random start")
-        keywords = {"M": _INFINITE, **keywords} if infinite else keywords
-        self.sweep = sweep_of_keywords(keywords, ["fitness"], _Unsimulated)
+        if infinite:
+            refuse(keywords, FINITE, "this population is infinite")
+            keywords = {**keywords, "M": _INFINITE}
+        refuse(keywords, STARTS, "the theory is for a random start")
+        self.sweep = points_of(keywords, ["fitness"], _Unsimulated)
         self.family = self.sweep.model.family  # type: ignore[attr-defined]
         if infinite and "M" in names_in_formulas([keywords]):
             raise InputError("a formula uses M, but this population is infinite. Give a number.")

@@ -5,6 +5,12 @@ from typing import Any
 from ....sim.block_ga.setting import Setting
 from ....theory.refined.algorithm import Algorithm
 
+SUPPORTED = (
+    *("crossover", "operator", "landscape", "fitness", "selection", "pressure", "parents"),
+    *("start_epoch", "start_score"),
+)
+"""The options that the refined theory knows. `Algorithm.obstacle` says which values it covers."""
+
 
 def refined_options(setting: Setting) -> dict[str, Any]:
     """Return the keywords that describe a GA to the refined theory, each in one spelling."""
@@ -26,8 +32,6 @@ def algorithm_of(setting: Setting) -> Algorithm:
 
 def obstacle(setting: Setting) -> str:
     """Return the words for what the refined theory does not cover in a GA, or else ""."""
-    if setting.elite:
-        return "an elite"
-    if setting.back_rate != setting.q:
-        return "a q_back other than q"
+    if beyond := setting.options_beyond(SUPPORTED):
+        return f"the option {beyond[0]}"
     return algorithm_of(setting).obstacle

@@ -13,7 +13,7 @@ from ....theory.royal_road.destabilization import log10_destabilization_time
 from ....theory.royal_road.threshold import critical_q
 from ...analysis.statistics.intervals import Floats
 from ...cancellation import check_cancelled
-from ...epochs.predictions import PredictedThresholds, Predictions, Quantity, Theory
+from ...epochs.predictions import Predictable, PredictedThresholds, Predictions, Theory
 from .algorithm import algorithm_of, obstacle
 from .values import BlockValues
 
@@ -32,7 +32,7 @@ class BlockPredictions(Predictions):
     def _obstacle(self) -> str:
         return obstacle(self._ga)
 
-    def why_not(self, theory: Theory, quantity: Quantity) -> str:
+    def why_not(self, theory: Theory, quantity: Predictable) -> str:
         """Return a sentence that says why a theory does not predict this, or "" if it does."""
         if self._obstacle:
             return f"No theory covers {self._obstacle}, so no predictions are shown for that GA."

@@ -10,12 +10,12 @@ from ....theory.refined.start import chance_of_fitter_start
 from ....theory.royal_road.durations import histogram_of_peaks
 from ....theory.royal_road.dynamics import chance_of_starting_below
 from ...analysis.statistics.intervals import Floats
-from ...epochs.predictions import PredictedValues, Quantity, Theory
+from ...epochs.predictions import Predictable, PredictedValues, Theory
 from .algorithm import algorithm_of
 from .variables import PREDICTED, REFINED, WITH_CROSSOVER, paper_variables, refined_variables
 
 MOST_RUNS_WITH_A_LOSS = 0.1
-_PAPER_NAMES: dict[Quantity, tuple[str, ...]] = {
+_PAPER_NAMES: dict[Predictable, tuple[str, ...]] = {
     "level": WITH_CROSSOVER,
     "variance": ("fitness_variance", "fitness_variance_linear", "top_fraction"),
     "innovation_time": ("innovation_duration",),
@@ -23,7 +23,7 @@ _PAPER_NAMES: dict[Quantity, tuple[str, ...]] = {
     "mean_time": ("log10_destabilization_time", "restoring_rate"),
 }
 """The variable that predicts each quantity, and then those that apply only where it does."""
-_REFINED_NAMES: dict[Quantity, str] = {
+_REFINED_NAMES: dict[Predictable, str] = {
     "level": "refined_level",
     "mean_duration": "refined_epoch_duration",
     "mean_time": "refined_log10_destabilization_time",
@@ -33,7 +33,9 @@ _REFINED_NAMES: dict[Quantity, str] = {
 class BlockValues(PredictedValues):
     """The predictions for GAs that share their blocks, their landscape and ``why_not``."""
 
-    def __init__(self, gas: Sequence[Setting], why_not: Callable[[Theory, Quantity], str]) -> None:
+    def __init__(
+        self, gas: Sequence[Setting], why_not: Callable[[Theory, Predictable], str]
+    ) -> None:
         super().__init__(len(gas), gas[0].classes)
         self._gas, self._why_not, self._N, self._K = gas, why_not, gas[0].N, gas[0].K
         self._is_staircase = gas[0].landscape.name == "staircase"
@@ -53,11 +55,11 @@ class BlockValues(PredictedValues):
         """Return the variables of `epochal.predict`, with NaN for those that do not apply."""
         return self._theory
 
-    def paper(self, quantity: Quantity) -> Floats:
+    def paper(self, quantity: Predictable) -> Floats:
         """Return the paper's value for each epoch; for "mean_time", its log10."""
         return self.theory[_PAPER_NAMES[quantity][0]]
 
-    def refined(self, quantity: Quantity) -> tuple[Floats, Floats]:
+    def refined(self, quantity: Predictable) -> tuple[Floats, Floats]:
         """Return the same for the refined theory, and whether it is in its range: 1, 0 or NaN."""
         if self._why_not("refined", quantity):
             return super().refined(quantity)

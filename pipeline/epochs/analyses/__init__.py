@@ -1,1 +1,1 @@
-"""One module for each summary group: its variables, and how they are computed."""
+"""The analyses of epochs, one in each module. `EpochModel.analyses` lists them."""

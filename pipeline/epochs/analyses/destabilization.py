@@ -1,52 +1,78 @@
 """How often each epoch is lost, how far the population falls, and how soon it recovers."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from ....sim.epochs.rule import MAX_DROP, drop_count
 from ...analysis.statistics.intervals import Estimate
 from ...analysis.statistics.ratios import EventTimes
-from ...model import Runs
-from ..predictions import PredictedValues
-from ..recorded import CLASSES
-from .variables import (
-    BY_EPOCH,
-    LOG_TIME,
-    TIME,
-    Row,
-    Values,
-    in_range_flag,
-    with_limits,
-    with_ratio,
-)
-
-VARIABLES: list[Row] = [
-    ("steady_losses", BY_EPOCH, "losses that followed a steady generation", "1"),
-    ("steady_exposure", BY_EPOCH, "steady generations in the epoch, over all runs", TIME),
-    *with_limits("mean_time", BY_EPOCH, "mean time to loss: steady_exposure / steady_losses", TIME),
-    *with_ratio("paper", "mean_time", "log10 of the mean time to loss (6.57)", LOG_TIME),
-    *with_ratio("refined", "mean_time", "log10 of the refined mean time to loss", LOG_TIME),
-    in_range_flag("mean_time"),
-    ("losses", BY_EPOCH, "visits that ended in a loss", "1"),
-    ("exposure", BY_EPOCH, "time in the epoch, over all visits and runs", TIME),
-    *with_limits("pooled_mean_time", BY_EPOCH, "exposure / losses, over all visits", TIME),
-    ("recoveries", BY_EPOCH, "steady losses after which the run was as high again", "1"),
-    *with_limits("recovery_time", BY_EPOCH, "mean time from a steady loss to a recovery", TIME),
-    ("recovery_time_is_lower_bound", BY_EPOCH, "1 where recovery_time is only a lower bound", "1"),
-    ("drops", ("epoch", "drop"), "losses, by how many epochs they fell", "1"),
-    ("falls_to", BY_EPOCH, "the epoch that most losses fell to", CLASSES),
-]
+from ...model import Analysis, Point, Prediction, Quantity, Runs, Statistic
+from ..recorded import BY_EPOCH, CLASSES, TIME
+from .theory import predictions_for
 
 MOST_UNRECOVERED = 0.1
 """If waits that were still going hold a larger share of the time, the mean is only a bound."""
 
 
-class Destabilization:
-    """The sums over runs from which the group ``destabilization`` is made."""
+class Destabilization(Analysis):
+    """The losses of each epoch, and the recoveries from them."""
 
-    def __init__(self, points: int, epochs: int) -> None:
-        self._steady, self._pooled = EventTimes(points, epochs), EventTimes(points, epochs)
-        self._recoveries = Recoveries(points, epochs)
-        self._drops = np.zeros((points, epochs, drop_count(epochs - 1)))
+    group = "destabilization"
+    reads = (
+        *("exposure", "losses", "drops", "steady_exposure", "steady_losses", "stopped"),
+        *("recoveries", "recovery_generations", "unrecovered_generations"),
+    )
+    variables = (
+        Statistic("steady_losses", "losses that followed a steady generation", "1", BY_EPOCH),
+        Statistic(
+            "steady_exposure", "steady generations in the epoch, over all runs", TIME, BY_EPOCH
+        ),
+        Quantity(
+            "mean_time",
+            "mean time to loss: steady_exposure / steady_losses",
+            TIME,
+            BY_EPOCH,
+            words="the time to loss",
+            per_event=True,
+            predictions=(
+                Prediction("paper", "log10 of the mean time to loss (6.57)", is_log10=True),
+                Prediction("refined", "log10 of the refined mean time to loss", True, True),
+            ),
+        ),
+        Statistic("losses", "visits that ended in a loss", "1", BY_EPOCH),
+        Statistic("exposure", "time in the epoch, over all visits and runs", TIME, BY_EPOCH),
+        Quantity(
+            "pooled_mean_time", "exposure / losses, over all visits", TIME, BY_EPOCH, per_event=True
+        ),
+        Statistic(
+            "recoveries", "steady losses after which the run was as high again", "1", BY_EPOCH
+        ),
+        Quantity(
+            "recovery_time",
+            "mean time from a steady loss to a recovery",
+            TIME,
+            BY_EPOCH,
+            bound_flag="recovery_time_is_lower_bound",
+        ),
+        Statistic("drops", "losses, by how many epochs they fell", "1", ("epoch", "drop")),
+        Statistic("falls_to", "the epoch that most losses fell to", CLASSES, BY_EPOCH),
+    )
+    method = (
+        "The time to loss is the number of steady generations per loss, with Poisson limits "
+        "(Garwood 1936) adjusted for the scatter between runs."
+    )
+    references = (
+        "Garwood, F. (1936). Fiducial limits for the Poisson distribution. Biometrika 28, 437–442.",
+    )
+
+    def start(self) -> None:
+        """Make empty sums."""
+        shape = len(self.points), self.sizes["epoch"]
+        self._steady, self._pooled = EventTimes(*shape), EventTimes(*shape)
+        self._recoveries = Recoveries(*shape)
+        self._drops = np.zeros((*shape, drop_count(shape[1] - 1)))
 
     def add(self, runs: Runs) -> None:
         """Add more runs to the sums."""
@@ -55,30 +81,40 @@ class Destabilization:
         self._recoveries.add(runs)
         self._drops += runs["drops"].sum(axis=0)
 
-    def result(self, predicted: PredictedValues) -> Values:
-        """Return the values of `VARIABLES`."""
-        time, (exposure, losses) = self._steady.recurring(), self._pooled.sums
-        paper = predicted.paper("mean_time")
-        refined, in_range = predicted.refined("mean_time")
+    def result(self) -> Mapping[str, Any]:
+        """Return the counts and times, beside their predictions."""
+        predicted, (exposure, losses) = predictions_for(self), self._pooled.sums
         epoch, drop = np.arange(losses.shape[1]), self._drops.argmax(axis=2) + 1
         # The last column of drops holds all larger falls too.
         is_known = (losses > 0) & ((drop < MAX_DROP) | (drop == epoch))
         return {
             "steady_losses": self._steady.sums[1],
             "steady_exposure": self._steady.sums[0],
-            **time.named("mean_time"),
-            "paper_log10_mean_time": paper,
-            "mean_time_over_paper": time.value * 10**-paper,
-            "refined_log10_mean_time": refined,
-            "mean_time_over_refined": time.value * 10**-refined,
-            "refined_mean_time_in_range": in_range,
+            "mean_time": self._steady.recurring(),
+            "paper_mean_time": predicted.paper("mean_time"),
+            "refined_mean_time": predicted.refined("mean_time"),
             "losses": losses,
             "exposure": exposure,
-            **self._pooled.recurring().named("pooled_mean_time"),
+            "pooled_mean_time": self._pooled.recurring(),
             **self._recoveries.result(),
             "drops": self._drops,
             "falls_to": np.where(is_known, epoch - drop, np.nan),
         }
+
+    def obstacle(self, point: Point, quantity: str, epoch: int | None) -> str:
+        """Return why an epoch is never lost, or no recovery is seen."""
+        if quantity == "recovery_time" and "loss" in self.model.stop:
+            return 'runs stop at their first loss. Leave "loss" out of stop'
+        return why_never_lost(self.model, point, epoch)
+
+
+def why_never_lost(model: Any, point: Point, epoch: int | None) -> str:
+    """Return why no run at a point of an `EpochModel` can lose an epoch, or else ""."""
+    if model.reachable(point).sum() == 1:
+        return "runs stay in the epoch that they start in"
+    if model.keeps_best(point):
+        return "the best individual always survives, so no epoch is lost"
+    return "epoch 0 cannot be lost" if epoch == 0 else ""
 
 
 class Recoveries:
@@ -96,7 +132,7 @@ class Recoveries:
         waiting = runs["steady_losses"] > runs["recoveries"]
         self._stopped |= (waiting & (runs["stopped"][..., None] > 0)).any(axis=0)
 
-    def result(self) -> Values:
+    def result(self) -> dict[str, Any]:
         """Return all the time spent waiting per recovery; or, as a lower bound, per wait.
 
         A stop rule cuts short just the waits that would be long, so it leaves only a bound.
@@ -111,6 +147,6 @@ class Recoveries:
         time = Estimate(*np.where(waited > 0, time, np.nan))
         return {
             "recoveries": recoveries,
-            **time.named("recovery_time"),
+            "recovery_time": time,
             "recovery_time_is_lower_bound": np.where(waited > 0, is_bound, np.nan),
         }

@@ -1,5 +1,6 @@
 """Find the error threshold: the mutation rate at which a time to loss falls to a horizon."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import partial
@@ -13,9 +14,9 @@ from ...analysis.point_table import PointTable, spread
 from ...analysis.statistics.crossing import Crossing, first_crossing
 from ...analysis.statistics.intervals import Estimate, Floats
 from ...errors import InputError
-from ...model import Point
+from ...model import Analysis, Point, Prediction, Quantity, Statistic
 from ..predictions import PredictedThresholds, Predictions
-from .variables import with_limits, with_ratio
+from ..recorded import BY_EPOCH
 
 _HIGHEST_Q = 0.5
 _LEAST_STEP = 0.01
@@ -33,18 +34,52 @@ class Bracket(IntEnum):
     LITTLE_EXPOSURE = 5
 
 
-MEANINGS = {
-    name: {"long_name": long_name, "units": units}
-    for name, _, long_name, units in [
-        *with_limits("critical_q", (), "smallest q at which mean_time falls to the horizon", "1"),
-        *with_ratio("paper", "critical_q", "q at which (6.57) falls to the horizon", "1"),
-        *with_ratio("refined", "critical_q", "q at which the refined time falls to it", "1"),
-        ("refined_critical_q_in_range", (), "1 where the refined theory is in its range", "1"),
-        ("bracket", (), "where the threshold lies in the grid's values of q", "1"),
-        ("next_q", (), "the q to add to the grid, to narrow the limits of critical_q", "1"),
-        ("runs", (), "finished runs, over all q", "1"),
-    ]
-}
+CRITICAL_Q = Quantity(
+    "critical_q",
+    "smallest q at which mean_time falls to the horizon",
+    dims=BY_EPOCH,
+    words="the error threshold",
+    predictions=(
+        Prediction("paper", "q at which (6.57) falls to the horizon"),
+        Prediction("refined", "q at which the refined time falls to it", has_range=True),
+    ),
+)
+
+
+class Threshold(Analysis):
+    """The error thresholds, if the mutation rate is a dimension of the grid."""
+
+    group = "threshold"
+    variables = (
+        CRITICAL_Q,
+        Statistic("bracket", "where the threshold lies in the grid's values of q"),
+        Statistic("next_q", "the q to add to the grid, to narrow the limits of critical_q"),
+        Statistic("runs", "finished runs, over all q"),
+    )
+
+    def combine(self, groups: Mapping[str, xr.Dataset]) -> Mapping[str, xr.Dataset]:
+        """Return the thresholds, and the times to loss with the settings of their model."""
+        model, times = self.model, groups["destabilization"]
+        if not mutation_dimension(times, model.mutation_forms):
+            return {}
+        # A plot at another horizon needs the model, but may be given this one group alone.
+        settings = json.dumps({"model": model.name, **model.model_dump(mode="json")})
+        times = times.assign_attrs(model=settings)
+        setting = ThresholdSetting(model.horizon, model.mutation_forms, model.predictions)
+        return {"destabilization": times, self.group: threshold(times, setting)}
+
+    def describe(self, points: list[Point]) -> str:
+        """Return the definition, if some points differ in nothing but the mutation rate."""
+        forms = self.model.mutation_forms
+        lines = {frozenset(item for item in p.items() if item[0] not in forms) for p in points}
+        return (
+            "The error threshold is the smallest mutation rate at which the time to loss falls to "
+            f"{self.model.horizon:,.12g} generations, from a likelihood fit to the losses at "
+            "nearby rates."
+        ) * (len(lines) < len(points))
+
+
+MEANINGS = {v.name: v.attrs for each in Threshold.variables for v in each.stored(Threshold.group)}
 
 
 class ThresholdSetting(NamedTuple):
@@ -58,16 +93,6 @@ class ThresholdSetting(NamedTuple):
 def mutation_dimension(dataset: xr.Dataset, forms: Sequence[str]) -> str | None:
     """Return the form of the mutation rate that is a dimension, if any is."""
     return next((name for name in forms if name in dataset.dims), None)
-
-
-def with_threshold(
-    groups: Mapping[str, xr.Dataset], setting: ThresholdSetting, model: str
-) -> dict[str, xr.Dataset]:
-    """Return the group "threshold", and the times to loss with the settings of their model."""
-    times = groups["destabilization"].assign_attrs(model=model)
-    if not mutation_dimension(times, setting.mutation_forms):
-        return {}
-    return {"destabilization": times, "threshold": threshold(times, setting)}
 
 
 def threshold(destabilization: xr.Dataset, setting: ThresholdSetting) -> xr.Dataset:
@@ -107,13 +132,9 @@ def _of_lines(times: xr.Dataset, along: str, form: str, setting: ThresholdSettin
     unit = per_q.get(form, 1.0)
     next_q = _next_q(q, bracket, crossing, np.where(np.isnan(refined), paper, refined))
     to_add = _rounded(next_q * unit, measured.low * unit, measured.high * unit)
+    found = {"critical_q": measured, "paper_critical_q": paper}
     values = {
-        **measured.named("critical_q"),
-        "paper_critical_q": paper,
-        "critical_q_over_paper": measured.value / paper,
-        "refined_critical_q": refined,
-        "critical_q_over_refined": measured.value / refined,
-        "refined_critical_q_in_range": in_range,
+        **CRITICAL_Q.values(found | {"refined_critical_q": (refined, in_range)}),
         "bracket": np.where(tried.any(axis=-1), bracket, np.nan),
         "next_q": to_add / unit,
     }

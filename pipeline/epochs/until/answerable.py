@@ -4,8 +4,9 @@ from typing import Any
 
 from ...errors import InputError
 from ...model import Point
+from ...model.analysed import missing_input
 from ...spelling import point_text
-from .goal import GROUPS, Goal
+from .goal import Goal
 
 
 def check_answerable(model: Any, goal: Goal, point: Point) -> None:
@@ -21,25 +22,20 @@ def check_answerable(model: Any, goal: Goal, point: Point) -> None:
 
 
 def _obstacle(model: Any, goal: Goal, point: Point, last: int) -> str:
-    quantity, epoch, start = goal.quantity, goal.epoch_at(point), point.get("start_epoch")
-    reachable = model.reachable(point)
-    if GROUPS[quantity] == "optimum":
-        return "" if reachable[last] else "no run can reach the optimum"
+    (analysis, quantity), start = goal.declared(model), point.get("start_epoch")
+    if lacking := missing_input(analysis):
+        return f"the runs do not record {lacking[0]}"
+    if not quantity.dims:
+        return analysis.obstacle(point, quantity.name, None)
+    epoch = goal.epoch_at(point)
     if start is not None and epoch < start:
         return f"runs that start in epoch {start} say nothing of epoch {epoch}. Start them there"
     if start is not None and epoch > start and "innovation" in model.stop:
         return f"runs stop on leaving epoch {start}. Start them in epoch {epoch}"
     if epoch == last and "optimum" in model.stop:
         return 'runs stop on entering that epoch. Leave "optimum" out of stop'
-    if quantity == "critical_q":  # a search that finds no loss soon gives up
+    if goal.is_threshold:  # a search that finds no loss soon gives up
         return ""
-    if epoch is not None and not reachable[epoch]:
+    if epoch is not None and not model.reachable(point)[epoch]:
         return f"no run can reach epoch {epoch}"
-    if quantity != "level" and reachable.sum() == 1:
-        return "runs stay in the epoch that they start in"
-    if quantity == "mean_time" or (quantity == "mean_duration" and epoch == last):
-        if model.keeps_best(point):
-            return "the best individual always survives, so no epoch is lost"
-        if epoch == 0:
-            return "epoch 0 cannot be lost"
-    return ""
+    return analysis.obstacle(point, quantity.name, epoch)

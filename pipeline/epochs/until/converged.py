@@ -1,18 +1,20 @@
 """Mark, in a quantity's summary group, where it has the precision that was asked for."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from .goal import GROUPS, Goal, highest_with_value, margins
+from .goal import highest_with_value, margins
 
 
 def with_converged(
-    groups: Mapping[str, xr.Dataset], combined: dict[str, xr.Dataset], goal: Goal
+    groups: Mapping[str, xr.Dataset], combined: dict[str, xr.Dataset], model: Any
 ) -> dict[str, xr.Dataset]:
     """Return the ``combined`` groups, and the quantity's group with ``converged`` added."""
-    name = GROUPS[goal.quantity]
+    goal = model.until
+    name = goal.declared(model)[0].group
     if (group := {**groups, **combined}.get(name)) is None:
         return combined
     parts = [group[goal.quantity + end] for end in ("", "_low", "_high")]

@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict
 
 from ...axes import Axis
 from ...errors import InputError
+from ...model import Analysis, Model, Quantity
+from ...model.analysed import analysis_classes
 from ...spelling import match_keys, match_name, short_repr
 
 GROUPS = {
@@ -20,11 +22,20 @@ GROUPS = {
     "expected_evaluations": "optimum",
     "success_rate": "optimum",
 }
-"""The summary group of each quantity that can be asked for."""
-
+# SHIM
 PRECISION = Axis("precision", "relative precision", float, 1e-4, 1, hint="For ±2%, write 0.02.")
 _EPOCH = Axis("epoch", "epoch", int, 0, 10**6)
 _STEPS_PER_DOUBLING = 6
+
+
+def askable(model: type[Model]) -> dict[str, tuple[type[Analysis], Quantity]]:
+    """Return the quantities of whole runs or of epochs by name, each with its analysis."""
+    return {
+        each.name: (analysis, each)
+        for analysis in analysis_classes(model)
+        for each in analysis.variables
+        if isinstance(each, Quantity) and each.dims in ((), ("epoch",))
+    }
 
 
 class Goal(BaseModel):
@@ -37,8 +48,8 @@ class Goal(BaseModel):
     epoch: int | None = None
 
     @classmethod
-    def read(cls, given: Any) -> "Goal":
-        """Check the table as a user wrote it."""
+    def read(cls, given: Any, model: type[Model]) -> "Goal":
+        """Check the table as a user wrote it, for a model of this class."""
         if not isinstance(given, Mapping):
             raise InputError(
                 f"until is {short_repr(given)}, but it must be a table [until], with a quantity "
@@ -47,13 +58,33 @@ class Goal(BaseModel):
         table = match_keys(given, cls.model_fields, "key in [until]")
         if missing := [key for key in ("quantity", "precision") if key not in table]:
             raise InputError(f"[until] lacks {' and '.join(missing)}.")
-        quantity = match_name(table["quantity"], GROUPS, "quantity")
+        known = askable(model)
+        quantity = match_name(table["quantity"], known, "quantity")
         epoch = None if table.get("epoch") is None else _EPOCH.value(table["epoch"])
-        if epoch is not None and GROUPS[quantity] == "optimum":
+        if epoch is not None and not known[quantity][1].dims:
             raise InputError(
                 f"[until] has an epoch, but {quantity} is of whole runs. Leave it out."
             )
         return cls(quantity=quantity, precision=PRECISION.value(table["precision"]), epoch=epoch)
+
+    @property
+    def is_threshold(self) -> bool:
+        """Return whether the quantity lies between points, so that a search must choose them."""
+        return self.quantity == "critical_q"
+
+    def declared(self, model: Model) -> tuple[Analysis, Quantity]:
+        """Return the analysis of a model that gives the quantity, and its declaration there."""
+        analysis, quantity = askable(type(model))[self.quantity]
+        return analysis(model), quantity
+
+    def describe(self, model: Model) -> str:
+        """Return how the runs were chosen, as a sentence that begins in lower case."""
+        rates = ", at mutation rates chosen from the results so far," * self.is_threshold
+        return (
+            f"runs were added in rounds{rates} until the limits of "
+            f"{self.declared(model)[1].in_words} were within ±{100 * self.precision:g}% or no more "
+            "runs could be added."
+        )
 
     @property
     def margin(self) -> float:

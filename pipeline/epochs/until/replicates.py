@@ -13,11 +13,11 @@ import numpy as np
 
 from ...analysis.statistics.intervals import Z
 from ...model import Point, Summary
+from ...model.analysed import PointSummary
+from ...model.base import check_together
 from ...question import Candidates, MapTasks, Measured, Question, Round, Standing
-from ..predictions import Predictions
-from ..summary import EpochSummary
 from .answerable import check_answerable
-from .goal import GROUPS, Goal, coarsely, highest_with_value, margins
+from .goal import Goal, coarsely, highest_with_value, margins
 
 _FIRST_RUNS = 32
 _RESERVE = 1.15
@@ -26,30 +26,23 @@ _MOST_GROWTH, _BLIND_GROWTH = 32, 4
 """The factors by which a round may multiply the runs, with limits to go by and without."""
 
 
-def summary_of(model: Any, point: Point, group: str) -> Summary:
-    """Return an empty summary of one group of an `EpochModel`, without the slow predictions."""
-    fitness = np.asarray(model.class_fitness(point), float)
-    sizes = model.population_size(point), model.evaluations_per_generation(point)
-    return EpochSummary(fitness, *sizes, Predictions(len(fitness)), groups=(group,))
-
-
 class ReplicatesQuestion(Question):
     """Adds replicates at every point of the grid until its quantity is precise enough."""
 
     def __init__(self, model: Any, goal: Goal, candidates: Candidates) -> None:
         self._model, self._goal, self._candidates = model, goal, candidates
-        grid = candidates.grid
+        self._analysis, grid = goal.declared(model)[0], candidates.grid
         self._cells = [dict(zip(grid, v, strict=True)) for v in itertools.product(*grid.values())]
-        model.check_points(points := list(map(candidates.point, self._cells)))
+        check_together(model, points := list(map(candidates.point, self._cells)))
         for point in points:
             check_answerable(model, goal, point)
 
     def summary(self, point: Point) -> Summary:
-        """Return an empty summary of the quantity's group."""
-        return summary_of(self._model, point, GROUPS[self._goal.quantity])
+        """Return an empty summary of the quantity's group, without the slow predictions."""
+        return PointSummary([self._analysis], point, self._candidates.record_every)
 
     def _margin(self, measured: Measured) -> float:
-        path = f"{GROUPS[self._goal.quantity]}/{self._goal.quantity}"
+        path = f"{self._analysis.group}/{self._goal.quantity}"
         value, low, high = (np.asarray(measured.results[path + e]) for e in ("", "_low", "_high"))
         if not value.ndim:
             return float(margins(value, low, high))

@@ -14,15 +14,17 @@ import numpy as np
 
 from ...analysis.statistics.crossing import first_crossing
 from ...analysis.statistics.intervals import Estimate, Floats, poisson_counts
-from ...cancellation import check_cancelled
 from ...errors import InputError
 from ...model import Constants, Point, Summary
+from ...model.analysed import PointSummary
 from ...question import Candidates, MapTasks, Measured, Question, Round, Standing, Values
+from ...simulation.runs import make_runs
+from ..analyses.destabilization import Destabilization
 from . import allocation
 from .allocation import Evidence, Line
 from .answerable import check_answerable
 from .goal import Goal, coarsely, highest_with_value, margins
-from .replicates import standing, summary_of
+from .replicates import standing
 
 _SCOUT_SEED = 0x73636F7574
 _FEWEST_RUNS = 4
@@ -107,10 +109,8 @@ class _ScoutRuns:
         model, point = self._model, self._point(place)
         numbers, length = self._started + np.arange(runs), self._length(point)
         seed = self.job.candidates.seed ^ _SCOUT_SEED
-        batch = model.batch(point, self._constants(point), seed, numbers)
-        traces = model.blank_traces(point, runs, 1)
-        batch.advance(length, traces, record_every=length + 1, check=check_cancelled)
-        results, self._started = batch.results(), self._started + runs
+        results = make_runs(model, point, self._constants(point), seed, numbers, length)
+        self._started += runs
         self.work += float((results["last_generation"] + 1).sum()) * model.population_size(point)
         exposure, losses = (results[name].sum(0) for name in ("steady_exposure", "steady_losses"))
         return exposure / model.horizon, losses
@@ -165,7 +165,7 @@ class ThresholdQuestion(Question):
 
     def summary(self, point: Point) -> Summary:
         """Return an empty summary of the times to loss."""
-        return summary_of(self._model, point, "destabilization")
+        return PointSummary([Destabilization(self._model)], point, self._candidates.record_every)
 
     @cached_property
     def _predicted(self) -> Floats:

@@ -1,0 +1,168 @@
+"""All that follows from a model's list of analyses: its summaries and its report."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cache, cached_property
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..axes import Point
+from ..question import Candidates, Question
+from .analysis import Analysis
+from .summary import Runs, Summary
+from .variables import Variable
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from ..report.page import Page
+
+
+class Analysed:
+    """The part of a `Model` that its author need not write, but may override."""
+
+    analyses: ClassVar[tuple[type[Analysis] | str, ...]] = ()
+    """The analyses that this class adds to those of its bases. One that is given as the text
+    "module:Class" is imported on use."""
+    not_stored: ClassVar[frozenset[str]] = frozenset()
+    """The per-run variables that the store at hand lacks."""
+
+    def summary_variables(self) -> tuple[Variable, ...]:
+        """Return the variables of `summary`. The pipeline adds ``runs`` to each of their groups."""
+        folded = (each for each in analyses_of(self) if type(each).result is not Analysis.result)
+        return tuple(v for a in folded for each in a.declared() for v in each.stored(a.group))
+
+    def summary(self, point: Point, record_every: int) -> Summary:
+        """Return an empty summary of this point."""
+        return PointSummary(analyses_of(self), point, record_every)
+
+    def summarised_samples(self, samples: int) -> Sequence[int]:
+        """Return which of so many samples of the traces a `summary` gets. By default it is all.
+
+        More samples must only add to the end of the list.
+        """
+        return range(samples)
+
+    def combine(self, groups: Mapping[str, "xr.Dataset"]) -> Mapping[str, "xr.Dataset"]:
+        """Return more groups, which compare the points of the summaries in ``groups``.
+
+        These are over the whole grid, with derived parameters as coordinates. Where a grown
+        store has no runs, ``runs`` is 0 and the rest NaN.
+        """
+        combined: dict[str, xr.Dataset] = {}
+        for analysis in analyses_of(self):
+            combined |= analysis.combine({**groups, **combined})
+        return combined
+
+    def question(self, candidates: Candidates) -> Question | None:
+        """Return what plans a sweep's rounds, if the settings state a question."""
+        return None
+
+    def advice(self, points: list[Point], generations: int, *, quick: bool = False) -> list[str]:
+        """Return warnings for a dry run. A real run gives those that are ``quick`` to find."""
+        return []
+
+    def report(self, store: "xr.DataTree", points: list[Point]) -> "Page":
+        """Return the findings, overview and picker of a store as `epochal.open` shows it.
+
+        ``points`` are those to offer in the picker: points with finished runs, 500 at most, each
+        by the values of the grid's dimensions. The pipeline adds the title, `describe`, how many
+        runs are finished, the versions, and a section for each analysis that has a title. Per-run
+        groups are lazy, without Dask, and the root's attribute "unfinished" lists the points that
+        lack runs. Code under charts can assume ``epochal`` and ``tree = epochal.open(...)``.
+        """
+        from ..report.page import Page  # on use, since it imports xarray
+
+        return Page("")
+
+
+@cache
+def analysis_classes(model: type) -> list[type[Analysis]]:
+    """Return the analyses that a model's class and its bases list."""
+    listed = (each for base in reversed(model.__mro__) for each in vars(base).get("analyses", ()))
+    return list(dict.fromkeys(resolve_name(a) if isinstance(a, str) else a for a in listed))
+
+
+def missing_input(analysis: Analysis) -> list[str]:
+    """Return the variables that an analysis reads, and that its model's runs lack."""
+    model = analysis.model
+    stored = {variable.name for variable in model.run_variables()} - model.not_stored
+    return sorted(set(analysis.reads) - stored - {"generations", "last_generation"})
+
+
+def analyses_of(model: Analysed) -> list[Analysis]:
+    """Return the analyses of a model for which its runs have the input."""
+    every = (kind(model) for kind in analysis_classes(type(model)))
+    return [analysis for analysis in every if not missing_input(analysis)]
+
+
+def skipped_analyses(model: Analysed) -> list[str]:
+    """Return a sentence on each analysis of a model for which its runs lack the input."""
+    return [
+        f"The analysis {kind.group} is left out, since these runs do not record {lacking[0]}."
+        for kind in analysis_classes(type(model))
+        if (lacking := missing_input(kind(model)))
+    ]
+
+
+class PointSummary(Summary):
+    """Some analyses of one grid point."""
+
+    def __init__(self, analyses: list[Analysis], point: Point, record_every: int) -> None:
+        self.analyses, self.point, self.record_every = analyses, point, record_every
+        self.reads = tuple({name for analysis in analyses for name in analysis.reads})
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """Return the point's sizes along the dimensions that no analysis pads."""
+        padded = {dim for analysis in self.analyses for dim in analysis.padded}
+        sizes = self.analyses[0].model.sizes(self.point) if self.analyses else {}
+        return {dim: size for dim, size in sizes.items() if dim not in padded}
+
+    @property
+    def kind(self) -> Hashable:
+        """Return the sizes, and whatever else the analyses need their points to share."""
+        return *self.sizes.values(), *(analysis.kind(self.point) for analysis in self.analyses)
+
+    @classmethod
+    def joined(cls, summaries: Sequence[Self]) -> Summary:
+        """Return the same analyses of several points at once."""
+        return _JointSummary(summaries)
+
+    @cached_property
+    def _alone(self) -> Summary:
+        return self.joined([self])
+
+    def add(self, runs: Runs) -> None:
+        """Take in more runs."""
+        self._alone.add({name: values[:, None] for name, values in runs.items()})
+
+    def result(self) -> Mapping[str, ArrayLike]:
+        """Return the values of all variables, by path."""
+        return {path: np.asarray(values)[0] for path, values in self._alone.result().items()}
+
+
+class _JointSummary(Summary):
+    def __init__(self, summaries: Sequence[PointSummary]) -> None:
+        first, points = summaries[0], [summary.point for summary in summaries]
+        self._analyses = {each.group: type(each)(each.model) for each in first.analyses}
+        for analysis in self._analyses.values():
+            analysis.points, analysis.sizes = points, first.sizes
+            analysis.record_every, analysis.others = first.record_every, self._analyses
+            analysis.start()
+
+    def add(self, runs: Runs) -> None:
+        for analysis in self._analyses.values():
+            analysis.add(runs)
+
+    @np.errstate(all="ignore")
+    def result(self) -> Mapping[str, ArrayLike]:
+        return {
+            f"{group}/{name}": values
+            for group, analysis in self._analyses.items()
+            if (results := analysis.result())
+            for variable in analysis.declared()
+            for name, values in variable.values(results).items()
+        }

@@ -229,6 +229,8 @@ class Axis:
             parts.append(f"It stands in for `{self.instead_of}`.")
         if self.choices:
             parts.append(f"It is {in_words([f'`{json.dumps(c)}`' for c in self.choices], 'or')}.")
+        if self.booleans:
+            parts.append("`false` and `true` are 0 and 1.")
         if isinstance(default := getattr(self, "usual", self.default), Value):
             parts.append(f"The default is `{json.dumps(default)}`.")
         return " ".join(parts)

@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import re
+import runpy
 import tomllib
 from pathlib import Path
 
@@ -44,6 +45,11 @@ def test_examples_run(page, tmp_path, monkeypatch, main):
     for code in blocks(page, "python"):
         exec(compile(code, page.name, "exec"), names)
     plt.close("all")
+
+
+def test_the_table_of_the_grid_follows_the_declarations():
+    tables = runpy.run_path(str(ROOT / "docs/tables.py"))
+    assert tables["PAGE"].read_text(encoding="utf-8") == tables["current"](), "run docs/tables.py"
 
 
 def test_sweep_files_are_valid():

@@ -15,7 +15,7 @@ from ...sim.epochs import rule
 from ...sim.epochs.batch import EpochBatch
 from ...sim.epochs.histogram import bins_of
 from ..axes import Axis
-from ..model import Constants, Description, Dimension, Model, Point, Variable
+from ..model import Analyses, Constants, Description, Dimension, Model, Point, Variable
 from ..question import Candidates, Question
 from ..spelling import match_name
 from . import description, pilot, recorded
@@ -50,7 +50,7 @@ class EpochModel(Model):
 
     analysis_settings: ClassVar[frozenset[str]] = frozenset({"horizon", "until"})
     # As text, since `simulate` is to start without them.
-    analyses = tuple(
+    analyses: ClassVar[Analyses] = tuple(
         f"{__package__}.analyses.{name}"
         for name in (
             "fitness:Fitness",

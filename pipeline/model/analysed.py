@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, cached_property
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,11 +19,13 @@ if TYPE_CHECKING:
 
     from ..report.page import Page
 
+Analyses = tuple[type[Analysis] | str, ...]
+
 
 class Analysed:
     """The part of a `Model` that its author need not write, but may override."""
 
-    analyses: ClassVar[tuple[type[Analysis] | str, ...]] = ()
+    analyses: ClassVar[Analyses] = ()
     """The analyses that this class adds to those of its bases. One that is given as the text
     "module:Class" is imported on use."""
     not_stored: ClassVar[frozenset[str]] = frozenset()
@@ -85,6 +87,10 @@ def analysis_classes(model: type) -> list[type[Analysis]]:
     return list(dict.fromkeys(resolve_name(a) if isinstance(a, str) else a for a in listed))
 
 
+def _every(model: Any) -> list[Analysis]:
+    return [kind(model) for kind in analysis_classes(model.__class__)]
+
+
 def missing_input(analysis: Analysis) -> list[str]:
     """Return the variables that an analysis reads, and that its model's runs lack."""
     model = analysis.model
@@ -94,16 +100,15 @@ def missing_input(analysis: Analysis) -> list[str]:
 
 def analyses_of(model: Analysed) -> list[Analysis]:
     """Return the analyses of a model for which its runs have the input."""
-    every = (kind(model) for kind in analysis_classes(type(model)))
-    return [analysis for analysis in every if not missing_input(analysis)]
+    return [analysis for analysis in _every(model) if not missing_input(analysis)]
 
 
 def skipped_analyses(model: Analysed) -> list[str]:
     """Return a sentence on each analysis of a model for which its runs lack the input."""
     return [
-        f"The analysis {kind.group} is left out, since these runs do not record {lacking[0]}."
-        for kind in analysis_classes(type(model))
-        if (lacking := missing_input(kind(model)))
+        f"The analysis {analysis.group} is left out, since these runs do not record {lacking[0]}."
+        for analysis in _every(model)
+        if (lacking := missing_input(analysis))
     ]
 
 

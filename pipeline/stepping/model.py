@@ -18,7 +18,7 @@ from ...sim.random.streams import stream_key
 from ...sim.stepping import SteppedRuns
 from ..axes import parameters_of
 from ..errors import InputError
-from ..model import Constants, Model, Point, Variable
+from ..model import Analyses, Constants, Model, Point, Variable
 from ..snapshot import former
 from ..spelling import point_text, short_repr
 
@@ -42,7 +42,7 @@ class StepModel(Model):
     """
 
     stream_version: ClassVar[int] = 1
-    analyses = (f"{__package__}.analysis:Means",)
+    analyses: ClassVar[Analyses] = (f"{__package__}.analysis:Means",)
     observed: ClassVar[Mapping[str, str]] = {}
     """The name and the meaning of each number that `observe` returns."""
 

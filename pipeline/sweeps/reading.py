@@ -58,7 +58,7 @@ def read_design(
     grid = _dimensions(axes, values, design)
     _check_formulas(used, axes, formulas, grid)
     _check_options_are_used(model, values | {n: [f] for n, f in formulas.items()}, cases)
-    for name in cases or [None]:
+    for name in cases or [""]:
         with naming_case(name):
             first = design.evaluated(model, {n: v[0] for n, v in grid.items()} | {CASE.name: name})
             model.check_grid({key: [value] for key, value in first.items()} | grid)

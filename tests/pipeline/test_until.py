@@ -150,7 +150,7 @@ def test_a_dry_run_gives_an_estimate_and_the_most(answered, tmp_path):
     ("sweep", "message"),
     [
         (until("critical_q", 0.02), "among the grid's values of q"),
-        (until("variance", 0.02), "unknown quantity"),
+        (until("survival", 0.02), "unknown quantity"),
         (until("level", 2), "write 0.02"),
         (until("level", 0.1, epoch=9), "last epoch is 3"),
         (until("success_rate", 0.1, epoch=2), "whole runs"),

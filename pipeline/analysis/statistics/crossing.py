@@ -68,7 +68,7 @@ def first_crossing(x: Floats, time: Estimate, height: float) -> Crossing:
     never lie beyond a position that is itself significantly above or below the height. There is
     an estimate only if events were seen on both sides.
 
-    >>> from epochal.pipeline.analysis.statistics.intervals import poisson_time
+    >>> from epochal import poisson_time
     >>> time = poisson_time(np.full(3, 1e6), np.array([300.0, 800, 2000]))
     >>> np.round(first_crossing(np.array([1.0, 1.2, 1.44]), time, 1000).position, 2)
     array([1.25, 1.24, 1.27])

@@ -9,7 +9,7 @@ import itertools
 import json
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from ..pipeline.errors import EpochalError, InputError
 from ..pipeline.planning.admission import MismatchError, check_sweep, prepare_request
@@ -24,13 +24,8 @@ _NOTE = ".moving.json"
 _FILES_AT_ONCE = 16
 
 
-def is_kept(name: str) -> bool:
-    """Return whether this is the name of a kept store."""
-    return bool(re.search(r"\.kept-[0-9a-f]{8}(-\d+)?\.zarr$", name))
-
-
-def make_room(parent: Files, store: str, sweep: Sweep) -> Iterator[str]:
-    """Leave at a store's name one that the sweep can extend, or none. Yield a note on each move."""
+def make_room(parent: Files, store: str, sweep: Sweep, say: Callable[[str], None]) -> None:
+    """Leave at a store's name one that the sweep can extend, or none. Say what was moved."""
 
     def files(name: str) -> Files:
         return files_at(f"{parent.location}/{name}")
@@ -46,18 +41,18 @@ def make_room(parent: Files, store: str, sweep: Sweep) -> Iterator[str]:
         mark = digest(json.dumps(sorted(identity.items())).encode())[:8]
         names = (f"{stem}{mark}{f'-{n}' if n > 1 else ''}.zarr" for n in itertools.count(1))
         name = next(name for name in names if name not in present)
-        if sweep.question() is None:  # a sweep that no store would take displaces none
+        if sweep.question() is None:  # a sweep that cannot run must not displace the store
             prepare_request(files(name), sweep)
         move(parent, store, name)
-        yield f"The sweep cannot extend the old store, which is kept as {name}."
+        say(f"The sweep cannot extend the old store, which is kept as {name}.")
     for name in present:
-        if name.startswith(stem) and is_kept(name):
+        if re.fullmatch(rf"{re.escape(stem)}[0-9a-f]{{8}}(-\d+)?\.zarr", name):
             try:
                 check_stored_runs(check_sweep(files(name), sweep), sweep)
             except EpochalError:
                 continue
             move(parent, name, store)
-            yield f"The sweep fits {name} again, which is now {store}."
+            say(f"The sweep fits {name} again, which is now {store}.")
             return
 
 
@@ -95,7 +90,8 @@ def finish_move(parent: Files) -> None:
         if parent.read(_NOTE) != content:
             raise EpochalError(f"Another command has taken over {parent.location}.")
 
-    # In a file of its own, which means nothing without this note, however late it is written.
+    # The marker is named after this note, so one that is written late cannot affect a later move.
+    # Release 0.2.0 set "copied" in the note itself.
     is_copied = f"{_NOTE}.{digest(content)}.copied"
     if not copied and parent.read(is_copied) is None:
         for batch in batches:

@@ -1,4 +1,4 @@
-"""Charts of the summaries of a variable-length store."""
+"""Draw the summaries of a variable-length store."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,7 +25,7 @@ def schema_label(schema: str) -> str:
 
 
 def _times(data: PointView) -> NDArray[np.int64]:
-    """Of a long trace, every early generation and a spread of the rest."""
+    """Return the samples to draw: all early ones, and evenly spaced ones of the rest."""
     size = len(data["generation"])
     return np.union1d(np.arange(min(size, 30)), evenly_spaced(range(size), MOST_SAMPLES))
 
@@ -91,9 +91,7 @@ def mean_fitness(data: PointView) -> Chart:
             _curve(data, "exact_mean_fitness", "infinite population", "paper"),
         ],
         caption="A finite population can lose a fit string by drift, or find it late.",
-        code=data.code(
-            "mean_fitness", "mean_fitness_low", "mean_fitness_high", "exact_mean_fitness"
-        ),
+        code=data.code(*and_limits("mean_fitness"), "exact_mean_fitness"),
     )
 
 
@@ -150,7 +148,7 @@ def mixing(data: PointView, title: str = "Mixing rate by locus") -> Chart:
         caption="How the gap in allele frequency between the shortest class with the locus and "
         f"the longer ones shrinks, over the first {MIXING_GENERATIONS} generations. "
         "Lower is faster.",
-        code=data.code("rate", "rate_low", "rate_high", "exact_rate", "finite_rate"),
+        code=data.code(*and_limits("rate"), "exact_rate", "finite_rate", "shortest"),
         empty="No locus differs between two length classes.",
     )
 
@@ -189,7 +187,7 @@ def length_diversity(data: PointView) -> Chart:
     )
 
 
-def telling_sample(data: PointView) -> int:
+def sample_with_most_bias(data: PointView) -> int:
     """Return the first sample of `bias` along M with most of the predicted bias, or the last."""
     predicted = np.nan_to_num(np.abs(data["predicted_bias"])).max(axis=0)
     if predicted.max() > 1e-12:
@@ -198,8 +196,8 @@ def telling_sample(data: PointView) -> int:
 
 
 def bias_by_size(data: PointView, title: str) -> Chart:
-    """Draw `bias` along M, in the generation of `telling_sample`."""
-    sample = telling_sample(data)
+    """Draw `bias` along M, in the generation of `sample_with_most_bias`."""
+    sample = sample_with_most_bias(data)
     M, at, generation = data["M"], (slice(None), sample), data["generation"][0, sample]
     return Chart(
         title,

@@ -1,20 +1,19 @@
-"""The report of a variable-length store: findings, the bias over M, and each point's plots."""
+"""Put together the report of a variable-length store."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ..analysis.point_table import PointTable, PointView
+from ..analysis.point_table import PointTable, PointView, and_limits
 from ..model import Point
 from ..report.grid import evenly_spaced, left_out, picker
-from ..report.numbers import interval
-from ..report.page import Cell, Element, Finding, Page, Section, Table, Text
+from ..report.numbers import interval, number
+from ..report.page import Element, Finding, Page, Section, Table, Text
 from . import charts
-from .charts import schema_label
 from .description import PAPER_TITLE
-from .findings import findings, notes
 
 GROUPS = ("trajectories", "convergence", "mixing", "bias")
 MOST_PANELS, MOST_ROWS = 6, 30
@@ -44,11 +43,65 @@ def page(
             replace(picture, title=picture.title + means.table.at(means.index, ()), wide=True),
             Text(_TERMS),
         ],
-        findings=findings(groups),
-        notes=[*(Finding(text, "warning") for text in caveats), *notes(groups)],
+        findings=_findings(groups),
+        notes=[*(Finding(text, "warning") for text in caveats), *_notes(groups)],
         sections=[Section("Finite-population bias against M", overview)] if overview else [],
         picker=picker(groups["bias"], indices, lambda index: _point(groups, index, selects)),
     )
+
+
+def _notes(groups: Mapping[str, PointTable]) -> Iterator[Finding]:
+    """Yield what limits the measurements or the theory."""
+    if int(groups["trajectories"]["runs"].max()) < 2:
+        yield Finding("One run at each point gives no intervals. Raise replicates.")
+    if np.isnan(groups["bias"]["predicted_bias"]).all():
+        yield Finding(
+            "Fitness is not flat. The exact trajectory holds, but the fixed point and the "
+            "formulas for mixing rates and bias do not apply."
+        )
+
+
+def _findings(groups: Mapping[str, PointTable]) -> list[Finding]:
+    """Return how many runs ended early, and how the others compare with the theory."""
+    means, rates, bias = (groups[name] for name in ("trajectories", "mixing", "bias"))
+    found = []
+    if stopped := int(np.nansum(means["stopped"])):
+        text = (
+            f"{stopped:,} of {int(means['runs'].sum()):,} runs ended early, with every string's "
+            "fitness 0. Later means are over the surviving runs only."
+        )
+        found.append(Finding(text, "warning"))
+
+    gaps = abs(means["proportion"] - means["exact_proportion"])
+    gaps = np.fmax.reduce(gaps.reshape(means.count, -1), axis=1)
+    if len(sizes := np.unique(means["M"][gaps >= 0])):
+        ends = {M: np.nanmax(gaps[means["M"] == M]) for M in sizes[[0, -1]].tolist()}
+        listed = " and ".join(f"{number(gap)} at M = {M:,}" for M, gap in ends.items())
+        text = f"Mean shares differ from an infinite population's by at most {listed}"
+        found.append(Finding(f"{text}, sampling error included."))
+
+    meaning = "The mixing rate is how fast crossover evens out a bit among strings of all lengths."
+    found += _coverage(rates, "rate", "finite_rate", meaning, "loci and points")
+    # Each point's own last generation, since their runs can differ in length.
+    last = (np.isfinite(bias["bias"]) * np.arange(bias["bias"].shape[1])).max(axis=1)
+    final = np.flatnonzero(last), last[last > 0]
+    meaning = "The bias is how far the mean of the runs ends from an infinite population's share."
+    found += _coverage(bias, "bias", "predicted_bias", meaning, "points", final)
+    return found
+
+
+def _coverage(
+    data: PointTable, name: str, formula: str, what: str, of: str, part: Any = ()
+) -> list[Finding]:
+    low, high, predicted = (data[key][part] for key in (f"{name}_low", f"{name}_high", formula))
+    if not (judged := int(np.isfinite(low + high + predicted).sum())):
+        return []
+    inside = int(((low - 1e-12 <= predicted) & (predicted <= high + 1e-12)).sum())
+    text = (
+        f"{what} The theory for finite M lies within the measured 95% interval at {inside:,} of "
+        f"{judged:,} {of}."
+    )
+    return [Finding(text)]
 
 
 def _bias_by_size(bias: PointTable, indices: list[int]) -> Iterator[Element]:
@@ -72,7 +125,7 @@ def _point(groups: Mapping[str, PointTable], index: int, selects: bool) -> list[
         trajectories.append(charts.distance(convergence))
     sections = [Section("Trajectories", [*trajectories, _last_shares(means, convergence)])]
     if np.isfinite(mixing["shortest"]).any():
-        sections.append(Section("Mixing", [charts.mixing(mixing), _rates(mixing)]))
+        sections.append(Section("Mixing", [charts.mixing(mixing)]))
     drift = [charts.bias_over_time(bias), charts.length_diversity(bias)]
     return [*sections, Section("Finite size", drift)]
 
@@ -83,7 +136,7 @@ def _last_shares(means: PointView, convergence: PointView) -> Table:
     columns = np.sort(np.argsort(-means["proportion"][last], kind="stable")[:MOST_ROWS])
     rows = [
         [
-            schema_label(means["schema"][column]),
+            charts.schema_label(means["schema"][column]),
             means["proportion"][0, column],
             interval(*means.limits("proportion", (last, column))),
             means["exact_proportion"][last, column],
@@ -96,26 +149,5 @@ def _last_shares(means: PointView, convergence: PointView) -> Table:
         rows,
         title=f"Shares in generation {means['generation'][last]:,}",
         caption=f"The {MOST_ROWS} commonest of {count:,}." if count > MOST_ROWS else "",
-        code=means.code("proportion", "proportion_low", "proportion_high", "exact_proportion"),
-    )
-
-
-def _rates(mixing: PointView) -> Table:
-    mixed = np.flatnonzero(np.isfinite(mixing["shortest"]))
-    rows: list[list[Cell]] = [
-        [
-            int(mixing["locus"][i]),
-            int(mixing["shortest"][i]),
-            interval(*mixing.limits("rate", i)),
-            mixing["finite_rate"][i],
-            mixing["exact_rate"][i],
-        ]
-        for i in evenly_spaced(mixed.tolist(), MOST_ROWS)
-    ]
-    return Table(
-        ["Locus", "Shortest class", "Measured (95%)", "Theory for finite M", "Infinite population"],
-        rows,
-        title="Factor per generation",
-        caption=f"{MOST_ROWS} of {len(mixed):,} loci." if len(mixed) > MOST_ROWS else "",
-        code=mixing.code("shortest", "rate", "rate_low", "rate_high", "finite_rate", "exact_rate"),
+        code=means.code(*and_limits("proportion"), "exact_proportion"),
     )

@@ -1,10 +1,10 @@
-"""What theory predicts at one grid point, from generation 0 as it was rounded to M individuals."""
+"""Predict the summaries of one grid point, from generation 0 as rounded to M individuals."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import partial
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,105 +15,70 @@ from ..analysis.statistics.intervals import Floats
 from .inputs import normalised
 
 
-def is_flat(initial: Mapping[str, float], fitness: Mapping[str, float]) -> bool:
+def is_flat(setting: VariableLengthSetting) -> bool:
     """Return whether all strings of the occupied lengths are equally fit."""
+    initial, fitness = normalised(setting.counts), setting.fitness
     if set(fitness.values()) <= {1}:
         return True
     space = theory.Space.of_schemata(map(len, initial), fitness)
-    return all(theory.within_reach(initial, ["#"], fitness=fitness)) and not np.ptp(
-        space.fitness(fitness)
+    is_in_reach = all(theory.within_reach(initial, ["#"], fitness=fitness))
+    return is_in_reach and not np.ptp(space.fitness(fitness))
+
+
+def fixed_point(setting: VariableLengthSetting, schemata: Sequence[str]) -> Floats:
+    """Return each schema's share at the fixed point (11), or NaN if that does not hold."""
+    if setting.p_m == 1 or not is_flat(setting):
+        return np.full(len(schemata), np.nan)
+    return theory.limit_shares(normalised(setting.counts), schemata, p_m=setting.p_m)
+
+
+def infinite_population(
+    s: VariableLengthSetting, schemata: Sequence[str], generation: NDArray[np.int64]
+) -> tuple[Floats, Floats, Floats]:
+    """Return the exact mean fitness, shares of lengths and shares of schemata, or else NaN."""
+    initial, mean = normalised(s.counts), np.full(len(generation), np.nan)
+    lengths, shares = (np.full((len(mean), len(n)), np.nan) for n in (s.lengths, schemata))
+    *reached, any_reached = theory.within_reach(
+        initial, [*schemata, "#"], fitness=s.fitness, operator=s.operator
     )
+    if any_reached:
+        with suppress(theory.NoFitnessError):  # certain mutation can kill every string
+            found = theory.schema_trajectory(
+                initial,
+                list(compress(schemata, reached)),
+                max_length=s.lengths[-1],
+                fitness=s.fitness,
+                p_c=s.p_c,
+                p_m=s.p_m,
+                operator=s.operator,
+                generation=generation,
+            )
+            mean, lengths = found.mean_fitness, found.length_share[:, np.array(s.lengths) - 1]
+            shares[:, reached] = found.proportion
+    return mean, lengths, shares
 
 
-class Exact(NamedTuple):
-    """The traces of an infinite population, NaN where they are out of reach."""
+def mixing_and_drift(
+    s: VariableLengthSetting, generation: NDArray[np.int64], reach: Floats
+) -> dict[str, Floats]:
+    """Return the predictions in the groups `mixing` and `bias`, which need flat fitness.
 
-    mean_fitness: Floats
-    length_share: Floats
-    proportion: Floats
-    tracer_share: Floats
-
-
-class VariableLengthPredictions:
-    """The predictions for one point. All but `exact` need flat fitness, and are NaN without it."""
-
-    def __init__(self, setting: VariableLengthSetting, schemata: Sequence[str]) -> None:
-        self._setting, self._schemata = setting, schemata
-        self._initial = normalised(setting.counts)
-        self._lengths = theory.length_shares(self._initial, setting.lengths[-1])
-        self.is_flat = is_flat(self._initial, setting.fitness)
-        self._if_flat = 1.0 if self.is_flat else np.nan
-
-    def exact(self, generation: NDArray[np.int64]) -> Exact:
-        """Return the traces of an infinite population at these generations."""
-        s, schemata = self._setting, np.array([*self._schemata, self._setting.tracer], object)
-        mean = np.full(len(generation), np.nan)
-        lengths, shares = (np.full((len(mean), len(n)), np.nan) for n in (s.lengths, schemata))
-        *reached, any_reached = theory.within_reach(
-            self._initial, [*schemata, "#"], fitness=s.fitness, operator=s.operator
-        )
-        if any_reached:
-            with suppress(theory.NoFitnessError):  # certain mutation can kill every string
-                found = theory.schema_trajectory(
-                    self._initial,
-                    list(schemata[reached]),
-                    max_length=s.lengths[-1],
-                    fitness=s.fitness,
-                    p_c=s.p_c,
-                    p_m=s.p_m,
-                    operator=s.operator,
-                    generation=generation,
-                )
-                mean, lengths = found.mean_fitness, found.length_share[:, np.array(s.lengths) - 1]
-                shares[:, reached] = found.proportion
-        return Exact(mean, lengths, shares[:, :-1], shares[:, -1])
-
-    @cached_property
-    def fixed_point(self) -> Floats:
-        """Return each schema's share at the fixed point (11)."""
-        if self._setting.p_m == 1:
-            return np.full(len(self._schemata), np.nan)
-        limit = theory.limit_shares(self._initial, self._schemata, p_m=self._setting.p_m)
-        return self._if_flat * limit
-
-    @cached_property
-    def shortest(self) -> Floats:
-        """Return by locus the class whose gap is measured, or NaN if no longer one is occupied."""
-        classes = np.flatnonzero(self._lengths)[:-1] + 1
-        return np.append(classes, np.nan)[np.searchsorted(classes, self._loci)]
-
-    def exact_rate(self) -> Floats:
-        """Return by locus the factor per generation of the gap, in an infinite population."""
-        s = self._setting
-        rates = theory.slowest_mixing_rates(self._lengths, p_c=s.p_c, operator=s.operator)
-        return self._if_flat * (1 - 2 * s.p_m) * rates
-
-    def finite_rate(self, reach: Floats) -> Floats:
-        """Return E[D(t+1)] / D(t) at this M. ``reach`` is the share of strings with the locus."""
-        s = self._setting
-        rates = 1 - s.p_c * reach * theory.donor_chance(self._loci, self.shortest, s.operator)
-        return self._if_flat * (1 - 1 / s.M) * (1 - 2 * s.p_m) * rates
-
-    def bias(self, generation: NDArray[np.int64]) -> Floats:
-        """Return the expected share of the tracer, less that in an infinite population."""
-        s = self._setting
-        share = partial(
-            theory.expected_shortest_class_share,
-            self._initial,
-            p_c=s.p_c,
-            p_m=s.p_m,
-            operator=s.operator,
-            generation=generation,
-        )
-        return self._if_flat * (share(M=s.M) - share(M=math.inf))
-
-    def length_diversity(self, generation: NDArray[np.int64]) -> Floats:
-        """Return the expected chance that two draws differ in length."""
-        M = self._setting.M
-        return self._if_flat * theory.expected_length_diversity(
-            self._lengths, M=M, generation=generation
-        )
-
-    @property
-    def _loci(self) -> NDArray[np.int64]:
-        return np.arange(1, len(self._lengths) + 1)
+    ``reach`` is the measured share of strings that have each locus.
+    """
+    initial, if_flat = normalised(s.counts), 1.0 if is_flat(s) else np.nan
+    lengths, loci = theory.length_shares(initial, s.lengths[-1]), np.arange(1, s.lengths[-1] + 1)
+    # A locus has a gap only if some class is longer than the shortest one that has it.
+    classes = np.flatnonzero(lengths)[:-1] + 1
+    shortest = np.append(classes, np.nan)[np.searchsorted(classes, loci)]
+    exact_rate = theory.slowest_mixing_rates(lengths, p_c=s.p_c, operator=s.operator)
+    finite_rate = 1 - s.p_c * reach * theory.donor_chance(loci, shortest, s.operator)
+    options = {"p_c": s.p_c, "p_m": s.p_m, "operator": s.operator, "generation": generation}
+    tracer = partial(theory.expected_shortest_class_share, initial, **options)
+    diversity = theory.expected_length_diversity(lengths, M=s.M, generation=generation)
+    return {
+        "shortest": shortest,
+        "exact_rate": if_flat * (1 - 2 * s.p_m) * exact_rate,
+        "finite_rate": if_flat * (1 - 1 / s.M) * (1 - 2 * s.p_m) * finite_rate,
+        "predicted_bias": if_flat * (tracer(M=s.M) - tracer(M=math.inf)),
+        "predicted_length_diversity": if_flat * diversity,
+    }

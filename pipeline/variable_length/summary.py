@@ -11,8 +11,8 @@ from ..analysis.statistics.intervals import STRONG_SKEW, Estimate, Floats, missa
 from ..analysis.statistics.means import RunningMean
 from ..analysis.statistics.ratios import Totals
 from ..model import Runs, Summary
-from .predictions import VariableLengthPredictions
-from .recorded import RECORDED, SUMMARISED_SAMPLES
+from . import predictions
+from .recorded import RECORDED, SUMMARISED, SUMMARISED_SAMPLES
 
 
 class VariableLengthSummary(Summary):
@@ -24,7 +24,7 @@ class VariableLengthSummary(Summary):
         self, setting: VariableLengthSetting, schemata: Sequence[str], record_every: int
     ) -> None:
         self._setting, self._M, self._record_every = setting, setting.M, record_every
-        self._predicted = VariableLengthPredictions(setting, schemata)
+        self._schemata, self._fixed_point = schemata, predictions.fixed_point(setting, schemata)
         self._counts = {
             "length_share": RunningMean(len(setting.lengths)),
             "proportion": RunningMean(len(schemata)),
@@ -50,52 +50,53 @@ class VariableLengthSummary(Summary):
         """Return the measurements and their predictions, by path."""
         samples = SUMMARISED_SAMPLES[: len(self._fitness.count)]
         generation = np.array(samples, np.int64) * self._record_every
-        predicted, exact = self._predicted, self._predicted.exact(generation)
+        exact_fitness, exact_lengths, exact = predictions.infinite_population(
+            self._setting, [*self._schemata, self._setting.tracer], generation
+        )
+        exact_shares, exact_tracer = exact[:, :-1], exact[:, -1]
         M, fitness = self._M, [1.0, *self._setting.fitness.values()]
-        family = self._family_share(generation, max(fitness))
+        lineage = self._lineage_share(generation, max(fitness))
         lengths, shares, tracer = (
             self._counts[name].estimate(0, M, M * reach).scaled(1 / M)
             for name, reach in [
-                ("length_share", family[:, None] * (len(self._setting.lengths) > 1)),
-                ("proportion", family[:, None] * (exact.proportion != 0)),
-                ("tracer_share", family),
+                ("length_share", lineage[:, None] * (len(self._setting.lengths) > 1)),
+                ("proportion", lineage[:, None] * (exact_shares != 0)),
+                ("tracer_share", lineage),
             ]
         )
-        farthest = np.linalg.norm(np.maximum(predicted.fixed_point, 1 - predicted.fixed_point))
-        spread = 0 if predicted.is_flat else np.ptp(fitness)
-        mean_fitness = self._fitness.estimate(min(fitness), max(fitness), family * spread)
-        distance = self._distance.estimate(0, float(farthest), family)
-        diversity = self._diversity.estimate(0, 1 - 1 / len(self._setting.lengths), family)
-        groups: dict[str, Mapping[str, ArrayLike]] = {
-            "trajectories": {
-                "samples": self._fitness.count,
-                "stopped": self._stopped,
-                **mean_fitness.named("mean_fitness"),
-                **lengths.named("length_share"),
-                **shares.named("proportion"),
-                "exact_mean_fitness": exact.mean_fitness,
-                "exact_length_share": exact.length_share,
-                "exact_proportion": exact.proportion,
-            },
-            "convergence": {
-                "fixed_point": predicted.fixed_point,
-                "distance": self._from_fixed_point(shares.value),
-                "noise": np.linalg.norm(self._counts["proportion"].error, axis=-1) / self._M,
-                **distance.named("run_distance"),
-                "exact_distance": self._from_fixed_point(exact.proportion),
-            },
-            "mixing": self._mixing(),
-            "bias": {
-                **Estimate(*(part - exact.tracer_share for part in tracer)).named("bias"),
-                "predicted_bias": predicted.bias(generation),
-                **diversity.named("length_diversity"),
-                "predicted_length_diversity": predicted.length_diversity(generation),
-            },
+        farthest = np.linalg.norm(np.maximum(self._fixed_point, 1 - self._fixed_point))
+        spread = 0 if predictions.is_flat(self._setting) else np.ptp(fitness)
+        mean_fitness = self._fitness.estimate(min(fitness), max(fitness), lineage * spread)
+        distance = self._distance.estimate(0, float(farthest), lineage)
+        diversity = self._diversity.estimate(0, 1 - 1 / len(self._setting.lengths), lineage)
+        squares, _, with_locus = self._gaps.sums
+        with np.errstate(all="ignore"):
+            predicted = predictions.mixing_and_drift(
+                self._setting, generation, with_locus / squares
+            )
+        values: dict[str, ArrayLike] = {
+            "samples": self._fitness.count,
+            "stopped": self._stopped,
+            **mean_fitness.named("mean_fitness"),
+            **lengths.named("length_share"),
+            **shares.named("proportion"),
+            "exact_mean_fitness": exact_fitness,
+            "exact_length_share": exact_lengths,
+            "exact_proportion": exact_shares,
+            "fixed_point": self._fixed_point,
+            "distance": self._from_fixed_point(shares.value),
+            "noise": np.linalg.norm(self._counts["proportion"].error, axis=-1) / M,
+            **distance.named("run_distance"),
+            "exact_distance": self._from_fixed_point(exact_shares),
+            **self._mixing_rate().named("rate"),
+            **Estimate(*(part - exact_tracer for part in tracer)).named("bias"),
+            **diversity.named("length_diversity"),
+            **predicted,
         }
-        return {f"{g}/{name}": v for g, values in groups.items() for name, v in values.items()}
+        return {variable.path: values[variable.name] for variable in SUMMARISED}
 
     @np.errstate(all="ignore")
-    def _family_share(self, generation: NDArray[np.int64], best: float) -> Floats:
+    def _lineage_share(self, generation: NDArray[np.int64], best: float) -> Floats:
         """Return the share that the descendants of one string typically reach, if any survive.
 
         Drift alone adds about one individual a generation. Selection multiplies their number by
@@ -105,20 +106,15 @@ class VariableLengthSummary(Summary):
         return np.asarray(np.fmin(generation * growth / self._M, np.minimum(generation, 1)))
 
     def _from_fixed_point(self, shares: Floats) -> Floats:
-        return np.asarray(np.linalg.norm(shares - self._predicted.fixed_point, axis=-1))
+        return np.asarray(np.linalg.norm(shares - self._fixed_point, axis=-1))
 
     @np.errstate(all="ignore")
-    def _mixing(self) -> Mapping[str, ArrayLike]:
-        """Return the least-squares slope of each gap on its last value, beside its predictions."""
-        squares, products, reach = self._gaps.sums
+    def _mixing_rate(self) -> Estimate:
+        """Return the least-squares slope of each locus's gap on its value a generation before."""
+        squares, products, _ = self._gaps.sums
         rate = products / squares
         runs = self._gaps.effective_runs
         usual = symmetric(rate, self._gaps.error([-rate, 1, 0]), runs - 1, STRONG_SKEW)
         # In a tiny population, chance can close the gap in the same way in every run.
         unseen = missable(runs) / self._M
-        return {
-            "shortest": self._predicted.shortest,
-            **usual.widened(unseen, unseen).named("rate"),
-            "exact_rate": self._predicted.exact_rate(),
-            "finite_rate": self._predicted.finite_rate(reach / squares),
-        }
+        return usual.widened(unseen, unseen)

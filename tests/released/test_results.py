@@ -20,12 +20,7 @@ def folder(request, tmp_path, monkeypatch):
     with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
-
-    def build(folder, **options):
-        epochal.run("sweeps/a.toml", f"{folder}/paper-small.zarr", report=False, **options)
-        return Page("A paper")
-
-    monkeypatch.setattr(royal_road, "build", build)
+    monkeypatch.setattr(royal_road, "build", lambda stores: Page("A paper"))
     monkeypatch.setattr(publish, "bundled_sweeps", lambda: {"paper-small": "sweeps/a.toml"})
 
 

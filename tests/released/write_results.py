@@ -2,7 +2,7 @@
 
 Run it with the released commit installed, and give it the archive to make:
 
-    python tests/released/write_results.py tests/released/results-1.tar.xz
+    python tests/released/write_results.py tests/released/results-3.tar.xz
 
 The sweep was regenerated with seed 2 and then with seed 1, so the folder has a kept store. The
 paper is a stand-in with one store and one figure.
@@ -13,10 +13,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import epochal
 from epochal.pipeline.report.chart import Chart, Line
 from epochal.pipeline.report.page import Figure, Page, Section
-from epochal.workflows.papers import royal_road
+from epochal.workflows.papers import publish, royal_road
 from epochal.workflows.regenerate.refresh import regenerate
 
 SWEEP = "seed = {}\nreplicates = 3\ngenerations = 40\n[grid]\nN = 3\nK = 3\nq = 0.01\nM = 20\n"
@@ -26,13 +25,9 @@ def main(archive):
     with tempfile.TemporaryDirectory() as scratch:
         sweep = Path(scratch, "sweeps/a.toml")
         sweep.parent.mkdir()
-
-        def build(folder, **options):
-            epochal.run(sweep, f"{folder}/paper-small.zarr", report=False, **options)
-            figure = Figure("old", [Chart("A line", "x", "y", [Line([0, 1], [0, 1])])])
-            return Page("A paper", sections=[Section("Runs", [figure])])
-
-        royal_road.build = build
+        figure = Figure("old", [Chart("A line", "x", "y", [Line([0, 1], [0, 1])])])
+        royal_road.build = lambda stores: Page("A paper", sections=[Section("Runs", [figure])])
+        publish.bundled_sweeps = lambda: {"paper-small": sweep}
         for seed, papers in ((2, []), (1, ["royal-road"])):
             sweep.write_text(SWEEP.format(seed))
             assert not regenerate(sweep.parent, f"{scratch}/out", papers=papers).failed

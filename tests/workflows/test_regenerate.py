@@ -183,11 +183,7 @@ def test_a_sweep_that_cannot_run_does_not_displace_its_store(lab):
 
 
 def test_a_new_stream_version_keeps_the_old_stores_of_sweeps_and_papers(lab, monkeypatch):
-    def build(folder, **options):
-        run_module.update(SWEEP, f"{folder}/paper-runs.zarr", report=False, **options)
-        return Page("A paper")
-
-    monkeypatch.setattr(paper_module, "build", build)
+    monkeypatch.setattr(paper_module, "build", lambda stores: Page("A paper"))
     monkeypatch.setattr(publish, "bundled_sweeps", lambda: {"paper-runs": SWEEP})
     assert lab.regenerate(papers=["royal-road"])["royal-road-paper"].runs_simulated == 8
     assert lab.regenerate(papers=["royal-road"])["royal-road-paper"].status == "unchanged"

@@ -3,7 +3,6 @@
 import re
 import shutil
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -13,14 +12,14 @@ import epochal
 from epochal.pipeline.block_ga.model import RoyalRoadModel
 from epochal.pipeline.report.chart import Chart, Line
 from epochal.pipeline.report.page import Figure, Page, Section, Table, Verdict
-from epochal.pipeline.run import run
 from epochal.pipeline.store.files.base import temporary_key
 from epochal.pipeline.sweeps.sweep import load_sweep
 from epochal.workflows.bundled import bundled_sweeps
 from epochal.workflows.papers import royal_road
-from epochal.workflows.papers.publish import publish
-from epochal.workflows.papers.royal_road import data, innovations, losses, simplex, true_times
-from epochal.workflows.papers.royal_road.verdicts import Check, verdict, within_factor
+from epochal.workflows.papers.publish import publish, sweep_files
+from epochal.workflows.papers.royal_road import innovations, losses, simplex
+from epochal.workflows.papers.royal_road.verdicts import Check, above, below, verdict, within_factor
+from epochal.workflows.papers.stores import Stores
 
 ITEMS = [
     *(f"Figure 1({letter})" for letter in "abcdefghi"),
@@ -58,12 +57,6 @@ def agreements(page):
     return {judged.item: judged.agreement for judged in blocks(page, Verdict)}
 
 
-def at_toy_size(path, store, **options):
-    sweep = load_sweep(path)
-    toy = replace(sweep, replicates=4, generations=min(sweep.generations, 600))
-    return run(toy, store, **options)
-
-
 def made_up_times(*, epoch, **_):
     """Splitting has no toy size. One entry goes through the real thing, below."""
     time = xr.DataArray(1000.0 * np.array(epoch))
@@ -73,18 +66,19 @@ def made_up_times(*, epoch, **_):
 
 @pytest.fixture(scope="module")
 def toy(tmp_path_factory):
-    """The folder, the page, and its runs."""
+    """The folder and the page."""
     folder = tmp_path_factory.mktemp("paper")
+    for store, path in sweep_files("royal-road").items():
+        sweep = load_sweep(path)
+        small = replace(sweep, replicates=4, generations=min(sweep.generations, 600))
+        epochal.run(small, folder / store, report=False)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(data, "run", at_toy_size)
-        patch.setattr(true_times, "loss_time", made_up_times)
-        page = royal_road.build(str(folder))
-        stores = data.Data(str(folder))
-    return folder, page, stores
+        patch.setattr(losses, "loss_time", made_up_times)
+        return folder, royal_road.build(Stores(folder))
 
 
 def test_every_item_of_the_paper_is_drawn_and_judged(toy):
-    _, page, _ = toy
+    _, page = toy
     figures = {figure.name: figure for figure in blocks(page, Figure)}
     assert {f"figure-{number:02}" for number in range(1, 15)} <= set(figures)
     assert len(figures["figure-01"].charts) == len(figures["figure-07"].charts) == 9
@@ -116,7 +110,7 @@ def test_printed_numbers_are_those_of_the_paper(reference):
 
 
 def test_tables_show_four_values_and_the_misprints_are_found(toy, reference):
-    _, page, _ = toy
+    _, page = toy
     tables = blocks(page, Table)
     for table, case in zip(tables, ("fig1g_table1", "fig1h_table2", "fig1e"), strict=False):
         column = dict(zip(table.headers, zip(*table.rows, strict=True), strict=True))
@@ -136,19 +130,24 @@ def test_tables_show_four_values_and_the_misprints_are_found(toy, reference):
 
 @pytest.mark.slow
 def test_the_code_under_each_chart_and_table_gives_its_numbers(toy, check_snippets):
-    folder, page, _ = toy
+    folder, page = toy
     charts = sum(len(figure.charts) for figure in blocks(page, Figure))
     assert check_snippets(page, folder) == charts + len(blocks(page, Table))
 
 
-def test_loss_times_are_kept_until_the_code_changes(toy, monkeypatch):
-    times = partial(true_times.true_times, toy[2], "h", [10])
-    real = times()
+def test_loss_times_are_kept_until_the_code_changes(toy, tmp_path, monkeypatch):
+    def measured():
+        losses.measure(Stores(tmp_path))
+        return losses.times_to_loss(Stores(tmp_path), "h")["true"]
+
+    shutil.copytree(toy[0] / "paper-small.zarr", tmp_path / "paper-small.zarr")
+    monkeypatch.setattr(losses, "PRINTED", {"h": {10: 9.0}})
+    real = measured()
     assert within_factor(real[0], 9.4, 1.5)
-    monkeypatch.setattr(true_times, "loss_time", made_up_times)
-    np.testing.assert_array_equal(times(), real)
-    monkeypatch.setattr(true_times, "code_version", lambda: "another")
-    assert times()[0] == 10_000
+    monkeypatch.setattr(losses, "loss_time", made_up_times)
+    np.testing.assert_array_equal(measured(), real)
+    monkeypatch.setattr(losses, "code_version", lambda: "another")
+    assert measured()[0] == 10_000
 
 
 def test_a_verdict_needs_every_check_and_takes_nan_as_no_evidence():
@@ -159,6 +158,9 @@ def test_a_verdict_needs_every_check_and_takes_nan_as_no_evidence():
     outcomes = [verdict("x", "y", *checks).agreement for checks in ([yes], [yes, no], [no])]
     assert outcomes == ["agrees", "partly", "disagrees"]
     assert not within_factor([], 1, 2)
+    assert below("It", [1, 1.5], 2) == (True, "It is 1 to 1.5 (must be below 2).")
+    assert above("It", [3, 1], 2) == (False, "It is 1 to 3 (must be above 2).")
+    assert not any(check("It", none, 2).holds for check in (below, above) for none in (np.nan, []))
     undecided = verdict("x", "y", yes, Check(None, "c"))
     assert (undecided.agreement, undecided.result) == ("partly", "✓ a\n? c")
 
@@ -168,7 +170,7 @@ def test_bundled_sweeps_run_at_toy_size(name, tmp_path):
     sweep = load_sweep(bundled_sweeps()[name])
     corners = {axis: sorted({values[0], values[-1]}) for axis, values in sweep.grid.items()}
     toy = replace(sweep, replicates=2, generations=1000, grid=corners)
-    tree = run(toy, tmp_path / "toy.zarr", report=False)
+    tree = epochal.run(toy, tmp_path / "toy.zarr", report=False)
     assert tree["destabilization"]["losses"].sum() > 0
 
 
@@ -178,10 +180,9 @@ def builds(monkeypatch):
     calls = []
     sweep = {"replicates": 2, "generations": 5, "grid": {"N": 2, "K": 2, "q": 0.01, "M": 10}}
 
-    def build(folder, **options):
-        calls.append(options)
-        tree = run(sweep, f"{folder}/paper-tiny.zarr", report=False, **options)
-        trace = tree["traces"]["mean_fitness"].values.reshape(2, -1)[0]
+    def build(stores):
+        calls.append(stores)
+        trace = stores.open("paper-tiny")["traces/mean_fitness"].values.reshape(2, -1)[0]
         figure = Figure("one", [Chart("A run", "x", "y", [Line(range(6), trace)])])
         return Page("Tiny", sections=[Section("Runs", [figure])])
 
@@ -264,14 +265,14 @@ def test_publish_refuses_what_is_not_its_own(builds, tmp_path, contents):
 @pytest.mark.slow
 def test_publish_opens_one_cluster_for_the_whole_paper(builds, tmp_path):
     publish("royal-road", tmp_path, workers=1)
-    (options,) = builds
-    assert set(options) == {"client", "show_progress"}
-    assert options["client"]._client.status == "closed"
+    (stores,) = builds
+    assert stores.client._client.status == "closed"
 
 
 @pytest.mark.long
 def test_the_full_paper_gives_the_expected_verdicts(tmp_path):
     """The sweeps fix their seeds, so the verdicts are the same on every run."""
-    page = royal_road.build(str(tmp_path))
+    publish("royal-road", tmp_path)
+    page = royal_road.build(Stores(tmp_path))
     assert agreements(page) == EXPECTED
     assert not any("‡" in table.caption for table in blocks(page, Table))

@@ -9,11 +9,13 @@ from epochal.pipeline.report.page import Figure, Verdict
 from epochal.pipeline.report.render.html import render
 from epochal.workflows.bundled import bundled_sweeps
 from epochal.workflows.papers import variable_length as paper
+from epochal.workflows.papers.publish import sweep_files
+from epochal.workflows.papers.stores import Stores
 from epochal.workflows.papers.variable_length import claims, rates
 
 
-def verdict(section):
-    return next((each.agreement for each in section.elements if isinstance(each, Verdict)), None)
+def verdict(elements):
+    return next((each.agreement for each in elements if isinstance(each, Verdict)), None)
 
 
 @pytest.fixture(scope="module")
@@ -23,11 +25,13 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(folder):
-    return paper.build(folder)
+    for store, sweep in sweep_files("variable-length").items():
+        epochal.run(sweep, folder / store, report=False)
+    return paper.build(Stores(folder))
 
 
 def test_every_claim_holds_but_the_one_in_the_conclusions(page):
-    verdicts = {section.title: verdict(section) for section in page.sections if verdict(section)}
+    verdicts = {section.title: verdict(section.elements) for section in page.sections[:-1]}
     assert verdicts.pop("Slower mixing in the longest class") == "disagrees"
     assert list(verdicts.values()) == ["agrees"] * 7
     assert "Not reproduced, 1 of 8" in render(page)
@@ -42,18 +46,19 @@ def test_the_code_under_each_chart_gives_its_numbers(page, folder, check_snippet
 def altered(folder, name, grid=(), **changes):
     sweep = tomllib.loads(bundled_sweeps()[f"variable-length{name}"].read_text(encoding="utf-8"))
     sweep |= {"replicates": 200, "grid": sweep["grid"] | dict(grid), **changes}
-    return epochal.run(sweep, folder / f"altered{name}.zarr", report=False)
+    epochal.run(sweep, folder / f"variable-length{name}.zarr", report=False)
+    return Stores(folder)
 
 
 def test_verdicts_fail_without_crossover(tmp_path):
-    three = altered(tmp_path, "-geiringer", {"p_c": 0, "M": 200})
-    lost = altered(tmp_path, "", {"p_c": 0})
-    loci = altered(tmp_path, "-loci", {"p_c": 0, "M": 200})
-    assert verdict(claims.diffusion(three)) == "disagrees"
-    assert verdict(claims.geiringer_limit(three)) == "disagrees"
-    assert verdict(claims.lost_allele(lost)) == "disagrees"
-    assert verdict(claims.finite_populations(lost)) == "disagrees"
-    assert verdict(rates.early_loci(loci, loci)) == "disagrees"
+    for name in ("-geiringer", "-loci", "-long"):
+        altered(tmp_path, name, {"p_c": 0, "M": 200})
+    stores = altered(tmp_path, "", {"p_c": 0})
+    assert verdict(claims.diffusion(stores)) == "disagrees"
+    assert verdict(claims.geiringer_limit(stores)) == "disagrees"
+    assert verdict(claims.lost_allele(stores)) == "disagrees"
+    assert verdict(claims.finite_populations(stores)) == "disagrees"
+    assert verdict(rates.early_loci(stores)) == "disagrees"
 
 
 def test_verdicts_notice_selection(tmp_path):
@@ -64,9 +69,10 @@ def test_verdicts_notice_selection(tmp_path):
 
 
 def test_the_exact_equations_fail_if_they_are_off(tmp_path):
-    store = altered(tmp_path, "-selection", {"M": [20, 500]})
-    store["trajectories/exact_proportion"] = store["trajectories/exact_proportion"] * 1.05
-    assert verdict(claims.with_selection(store)) == "disagrees"
+    stores = altered(tmp_path, "-selection", {"M": [20, 500]})
+    tree = stores.open("variable-length-selection")
+    tree["trajectories/exact_proportion"] = tree["trajectories/exact_proportion"] * 1.05
+    assert verdict(claims.with_selection(stores)) == "disagrees"
 
 
 def test_the_conclusions_claim_could_get_credit(tmp_path):

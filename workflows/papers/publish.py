@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
 from ...pipeline.errors import InputError
-from ...pipeline.execution.executors import executor
+from ...pipeline.execution.executors import Executor, executor
 from ...pipeline.report.page import Element, Figure, Link, Page, Section
 from ...pipeline.report.store_report import check_replaceable, write_page
+from ...pipeline.run import update
 from ...pipeline.spelling import match_name
-from ...pipeline.store.arrays import digest, json_bytes
+from ...pipeline.store.arrays import digest
 from ...pipeline.store.files import PARTIAL, Files, Location, files_at
 from ...pipeline.sweeps.sweep import load_sweep
 from ...pipeline.versions import versions
@@ -21,24 +24,8 @@ from ..bundled import bundled_sweeps
 from ..keeping import finish_move, make_room
 from . import PAPERS
 
-PAGE, FIGURES, MANIFEST = "index.html", "figures", "epochal-paper.json"
-_KINDS = ("png", "pdf")
-
-
-@dataclass
-class PaperManifest:
-    """Marks a folder as one paper's, and says what was written there and from what."""
-
-    paper: str
-    stores: list[str] = field(default_factory=list)
-    """Those that were made here, as opposed to found here."""
-    inputs: str = ""
-    outputs: dict[str, str] = field(default_factory=dict)
-    """The digest of each file."""
-
-    def save(self, files: Files) -> None:
-        """Write the manifest into the paper's folder."""
-        files.update({MANIFEST: json_bytes(asdict(self))})
+PAGE, FIGURES, RECORD = "index.html", "figures", "epochal-paper.json"
+_FIX = "Name another folder with -o."
 
 
 def publish(
@@ -59,100 +46,116 @@ def publish(
     location = f"{name}-paper" if folder is None else str(folder)
     if not location:
         raise InputError("the folder's name is empty. Name one with -o, or leave -o out.")
-    files = files_at(location)
-    manifest = _manifest(files, name)
-    check_replaceable(f"{files.location}/{PAGE}")
-    finish_move(files)
-    if manifest.inputs != _inputs(files) or manifest.outputs != _digests(files, manifest):
+    if (paper := PaperFolder(name, location, say)).is_stale():
         with executor(**where) as workers:
-            _prepare_stores(files, manifest, say)
-            build = import_module(f".{name.replace('-', '_')}", __package__).build
-            page = build(files.location, show_progress=show_progress, client=workers)
-        _write(files, manifest, page, say)
+            paper.update(workers, show_progress=show_progress)
     return f"{location.rstrip('/')}/{PAGE}"
 
 
-def _manifest(files: Files, name: str) -> PaperManifest:
-    """Return the folder's manifest, or a blank one if nothing there would be overwritten."""
-    fix = "Name another folder with -o."
+def sweep_files(paper: str) -> dict[str, Path]:
+    """Return the bundled sweep of each of a paper's stores, by the store's name."""
+    sweeps = bundled_sweeps().items()
+    return {f"{name}.zarr": path for name, path in sweeps if name.startswith(PAPERS[paper])}
+
+
+class PaperRecord(BaseModel):
+    """Marks a folder as one paper's, and says what was written there and from what."""
+
+    paper: str
+    stores: list[str] = []
+    """Those that were made here. One that was found here is never renamed."""
+    inputs: str = ""
+    outputs: dict[str, str] = {}
+    """The digest of each file."""
+
+
+def _read_record(files: Files, name: str) -> PaperRecord:
+    """Return the folder's record, or a blank one if nothing there would be overwritten."""
     try:
         present = files.names()
     except InputError:
-        raise InputError(f"{files.location} is not a folder. {fix}") from None
-    if MANIFEST not in present:
-        if taken := [entry for entry in present if entry.casefold() in (PAGE, FIGURES)]:
-            raise InputError(f"{files.location} has {taken[0]}, which is not a paper's. {fix}")
-        return PaperManifest(name)
+        raise InputError(f"{files.location} is not a folder. {_FIX}") from None
+    if RECORD not in present and (taken := [n for n in present if n.casefold() in (PAGE, FIGURES)]):
+        raise InputError(f"{files.location} has {taken[0]}, which is not a paper's. {_FIX}")
     try:
-        manifest = PaperManifest(**json.loads(files.read(MANIFEST) or b""))
-    except (ValueError, TypeError):
-        return PaperManifest(name)
-    if manifest.paper != name:
-        raise InputError(f"{files.location} holds the paper {manifest.paper}, not {name}. {fix}")
-    return manifest
+        record = PaperRecord.model_validate_json(files.read(RECORD) or b"")
+    except ValidationError:
+        return PaperRecord(paper=name)
+    if record.paper != name:
+        raise InputError(f"{files.location} holds the paper {record.paper}, not {name}. {_FIX}")
+    return record
 
 
-def _stores(files: Files) -> set[str]:
-    return {name for name in files.names() if name.endswith(".zarr")}
+class PaperFolder:
+    """Writes one paper into a folder, and refuses a folder in which it would overwrite others."""
+
+    def __init__(self, name: str, location: Location, say: Callable[[str], None]) -> None:
+        self._files, self._sweeps, self._say = files_at(location), sweep_files(name), say
+        self._record = _read_record(self._files, name)
+        check_replaceable(f"{self._files.location}/{PAGE}")
+        finish_move(self._files)
+
+    def is_stale(self) -> bool:
+        """Return whether the code, a store, the page or a figure has changed since the update."""
+        return self._record.inputs != self._inputs() or self._intact() != {*self._record.outputs}
+
+    def update(self, workers: Executor, *, show_progress: bool) -> int:
+        """Run the paper's sweeps, and write its page and figures. Return the runs simulated."""
+        from .stores import Stores
+
+        files, record, runs = self._files, self._record, 0
+        record.stores = sorted({*record.stores, *(self._sweeps.keys() - files.names())})
+        files.update({RECORD: record.model_dump_json().encode()})
+        for store, path in self._sweeps.items():
+            sweep, place = load_sweep(path), f"{files.location}/{store}"
+            if store in record.stores:
+                make_room(files, store, sweep, self._say)
+            done = update(sweep, place, client=workers, report=False, show_progress=show_progress)
+            runs += done.runs
+        build = import_module(f".{record.paper.replace('-', '_')}", __package__).build
+        record.outputs = self._write(build(Stores(files.location, workers)))
+        record.inputs = self._inputs()
+        files.update({RECORD: record.model_dump_json().encode()})
+        return runs
+
+    def _inputs(self) -> str:
+        """Return a digest of the code, the sweeps, the libraries and the stores' file names."""
+        workflows = Path(__file__).parent.parent
+        sources = sorted(path for kind in ("*.py", "*.toml") for path in workflows.rglob(kind))
+        texts = [path.read_text(encoding="utf-8") for path in sources]
+        stored = sorted(key for store in self._sweeps for key in self._files.keys(store))
+        return digest(json.dumps([versions(), texts, stored]).encode())
+
+    def _intact(self) -> set[str]:
+        """Return the files that are still as the last update wrote them."""
+        found = self._files.read_all(self._record.outputs).items()
+        return {key for key, data in found if digest(data or b"") == self._record.outputs[key]}
+
+    def _write(self, page: Page) -> dict[str, str]:
+        """Replace the page and the figures, and return the digest of each file."""
+        from ...pipeline.report.render.figures import save_figures
+
+        files, intact = self._files, self._intact()
+        with TemporaryDirectory() as scratch:
+            figures = {f"{FIGURES}/{p.name}": p.read_bytes() for p in save_figures(page, scratch)}
+        for key, content in files.read_all(figures.keys() - intact).items():
+            if content and content != figures[key]:  # this may be the user's work
+                stem, _, kind = key.rpartition(".")
+                files.create(kept := f"{stem}.kept-{digest(content)[:8]}.{kind}", content)
+                self._say(f"{key} is not as epochal wrote it, and is kept as {kept}.")
+        files.update(figures)
+        page = replace(page, sections=list(map(_with_links, page.sections)), versions=versions())
+        write_page(page, f"{files.location}/{PAGE}")
+        written = figures | {PAGE: files.read(PAGE) or b""}
+        ours = files.keys(FIGURES) + files.names(prefix=PAGE) + files.names(prefix=RECORD)
+        files.delete([*(intact - written.keys()), *(key for key in ours if key.endswith(PARTIAL))])
+        return {key: digest(content) for key, content in written.items()}
 
 
-def _inputs(files: Files) -> str:
-    """Return a digest of the code, the bundled sweeps, the libraries and the stores' file names."""
-    workflows = Path(__file__).parent.parent
-    sources = sorted(path for kind in ("*.py", "*.toml") for path in workflows.rglob(kind))
-    texts = [path.read_text(encoding="utf-8") for path in sources]
-    stored = sorted(key for store in _stores(files) for key in files.keys(store))
-    return digest(json.dumps([versions(), texts, stored]).encode())
-
-
-def _digests(files: Files, manifest: PaperManifest) -> dict[str, str]:
-    contents = files.read_all(manifest.outputs)
-    return {key: digest(content or b"") for key, content in contents.items()}
-
-
-def _prepare_stores(files: Files, manifest: PaperManifest, say: Callable[[str], None]) -> None:
-    """Claim the stores that are yet to be made, and keep those that another release made here."""
-    sweeps = {
-        f"{name}.zarr": load_sweep(path)
-        for name, path in bundled_sweeps().items()
-        if name.startswith(PAPERS[manifest.paper])
-    }
-    manifest.stores = sorted({*manifest.stores, *(sweeps.keys() - _stores(files))})
-    manifest.save(files)
-    for store in sorted(sweeps.keys() & manifest.stores):
-        for note in make_room(files, store, sweeps[store]):
-            say(note)
-
-
-def _write(files: Files, manifest: PaperManifest, page: Page, say: Callable[[str], None]) -> None:
-    from ...pipeline.report.render.figures import save_figures
-
-    with TemporaryDirectory() as scratch:
-        figures = {f"{FIGURES}/{p.name}": p.read_bytes() for p in save_figures(page, scratch)}
-    for key, content in files.read_all(figures).items():
-        # A figure that is neither the old one nor the new may be the user's work.
-        if content and content != figures[key] and digest(content) != manifest.outputs.get(key):
-            stem, _, kind = key.rpartition(".")
-            kept = f"{stem}.kept-{digest(content)[:8]}.{kind}"
-            files.create(kept, content)
-            say(f"{key} is not as epochal wrote it, and is kept as {kept}.")
-    unchanged = {key for key, _ in _digests(files, manifest).items() & manifest.outputs.items()}
-    files.update(figures)
-    page = replace(page, sections=list(map(_with_files, page.sections)), versions=versions())
-    write_page(page, f"{files.location}/{PAGE}")
-    written = {PAGE, *figures}
-    ours = files.keys(FIGURES) + files.names(prefix=PAGE) + files.names(prefix=MANIFEST)
-    remains = (key for key in ours if key.endswith(PARTIAL))
-    files.delete([*(unchanged - written), *remains])
-    manifest.outputs = dict.fromkeys(sorted(written), "")
-    manifest.inputs, manifest.outputs = _inputs(files), _digests(files, manifest)
-    manifest.save(files)
-
-
-def _with_files(section: Section) -> Section:
+def _with_links(section: Section) -> Section:
     """Return the section with links to the files of each figure, right below it."""
     elements: list[Element] = []
-    for element in section.elements:
-        names = [f"{element.name}.{kind}" for kind in _KINDS] if isinstance(element, Figure) else []
-        elements += [element, *(Link(name, f"{FIGURES}/{name}") for name in names)]
+    for each in section.elements:
+        names = [f"{each.name}.png", f"{each.name}.pdf"] if isinstance(each, Figure) else []
+        elements += [each, *(Link(name, f"{FIGURES}/{name}") for name in names)]
     return replace(section, elements=elements)

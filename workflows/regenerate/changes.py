@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,11 +14,10 @@ if TYPE_CHECKING:
 Groups = Mapping[str, "xr.Dataset"]
 
 # Another CPU or BLAS rounds the last digits differently, which is no change of a result.
-_TOLERANCE = {"float32": 1e-6}
-_DEFAULT_TOLERANCE = 1e-9
+_TOLERANCE, _FLOAT32_TOLERANCE = 1e-9, 1e-6
 
 
-class Move(BaseModel):
+class MovedValue(BaseModel):
     """Records a value that moved, with its label along each dimension that has several."""
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
@@ -28,7 +27,7 @@ class Move(BaseModel):
     after: float
 
 
-class Change(BaseModel):
+class VariableChange(BaseModel):
     """Counts how one variable changed. Values are matched by label, so a grown grid moves none."""
 
     variable: str
@@ -38,45 +37,40 @@ class Change(BaseModel):
     removed: int = 0
     outside_interval: int | None = None
     """How many moved values have left their earlier 95% interval, if the variable has one."""
-    largest: Move | None = None
+    largest: MovedValue | None = None
     """By the difference over the larger of the two magnitudes."""
 
 
-def compare(before: Groups, after: Groups) -> list[Change]:
+def compare(before: Groups, after: Groups) -> list[VariableChange]:
     """Return the variables that differ, beginning with estimates that left their interval."""
-    changes = [
-        change
-        for group in sorted({*before, *after})
-        for change in _in_group(group, before.get(group), after.get(group))
-        if change.moved or change.added or change.removed
-    ]
+    import xarray as xr
+
+    changes = []
+    for group in sorted({*before, *after}):
+        old, new = before.get(group, xr.Dataset()), after.get(group, xr.Dataset())
+        shared_old, shared_new = xr.align(old, new, join="inner")
+        varied = {dim for state in (old, new) for dim, size in state.sizes.items() if size > 1}
+        for name in sorted(map(str, {*old.data_vars, *new.data_vars})):
+            change = VariableChange(variable=f"{group}/{name}")
+            if name in old and name in new and old[name].dims == new[name].dims:
+                _measure(change, shared_old, shared_new[name], varied)
+            change.removed = (int(old[name].count()) if name in old else 0) - change.compared
+            change.added = (int(new[name].count()) if name in new else 0) - change.compared
+            if change.moved or change.added or change.removed:
+                changes.append(change)
     return sorted(
         changes, key=lambda c: (not c.moved, c.outside_interval is None, not c.outside_interval)
     )
 
 
-def _in_group(group: str, old: "xr.Dataset | None", new: "xr.Dataset | None") -> Iterator[Change]:
-    import xarray as xr
-
-    old, new = (xr.Dataset() if state is None else state for state in (old, new))
-    shared_old, shared_new = xr.align(old, new, join="inner")
-    for name in sorted(map(str, {*old.data_vars, *new.data_vars})):
-        change = Change(variable=f"{group}/{name}")
-        if name in old and name in new and old[name].dims == new[name].dims:
-            _measure(change, name, shared_old, shared_new[name])
-        if change.largest:
-            at = change.largest.at.items()
-            change.largest.at = {d: v for d, v in at if max(old.sizes[d], new.sizes[d]) > 1}
-        change.removed = (int(old[name].count()) if name in old else 0) - change.compared
-        change.added = (int(new[name].count()) if name in new else 0) - change.compared
-        yield change
-
-
 @np.errstate(all="ignore")
-def _measure(change: Change, name: str, old: "xr.Dataset", new: "xr.DataArray") -> None:
+def _measure(
+    change: VariableChange, old: "xr.Dataset", new: "xr.DataArray", varied: set[Any]
+) -> None:
+    name = new.name
     a, b = old[name].values.astype(float), new.values.astype(float)
     both = ~np.isnan(a) & ~np.isnan(b)
-    tolerance = _TOLERANCE.get(new.dtype.name, _DEFAULT_TOLERANCE)
+    tolerance = _FLOAT32_TOLERANCE if new.dtype == np.float32 else _TOLERANCE
     moved = both & ~np.isclose(a, b, rtol=tolerance, atol=0)
     change.compared, change.moved = int(both.sum()), int(moved.sum())
     if f"{name}_low" in old and f"{name}_high" in old:
@@ -85,8 +79,9 @@ def _measure(change: Change, name: str, old: "xr.Dataset", new: "xr.DataArray") 
     if change.moved:
         relative = np.nan_to_num(abs(b - a) / np.maximum(abs(a), abs(b)), nan=1)
         place = np.unravel_index(np.where(moved, relative, -1).argmax(), a.shape)
-        at = {str(dim): new[dim][i].item() for dim, i in zip(new.dims, place, strict=True)}
-        change.largest = Move(at=at, before=float(a[place]), after=float(b[place]))
+        labels = zip(new.dims, place, strict=True)
+        at = {str(dim): new[dim][i].item() for dim, i in labels if dim in varied}
+        change.largest = MovedValue(at=at, before=float(a[place]), after=float(b[place]))
 
 
 def pack(groups: Groups) -> bytes:

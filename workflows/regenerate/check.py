@@ -20,7 +20,7 @@ from ...pipeline.store.status import Status
 from ...pipeline.sweeps.sweep import parse_model
 from .changes import compare
 from .index import change_text
-from .items import Item, SweepItem, gather
+from .items import Item, gather
 from .lease import wait_until_free
 
 _SAMPLE = Axis("sample", "number of runs to replay from each store", int, 1, 10**6)
@@ -65,12 +65,10 @@ def check(
 def _item_differences(item: Item, out: Files, sample: int, workers: Executor) -> Iterator[str]:
     if out.read(item.page) is None:
         yield f"{item.page} is missing."
-    for store in item.stores(out):
-        sweep = item.load() if isinstance(item, SweepItem) else None
-        ledger = Ledger.at(f"{out.location}/{store}")
-        if sweep and not is_last_sweep(ledger, sweep):
-            yield "The sweep file has changed since the store was last brought up to date."
-        prefix = "" if sweep else f"{store}: "
+    for store, sweep in item.sweeps().items():
+        ledger, prefix = Ledger.at(f"{out.location}/{store}"), f"{store}: " if item.paper else ""
+        if not is_last_sweep(ledger, sweep):
+            yield f"{prefix}The sweep file has changed since the store was last brought up to date."
         yield from (prefix + line for line in _store_differences(ledger, sample, workers))
 
 
@@ -81,9 +79,8 @@ def _store_differences(ledger: Ledger, sample: int, workers: Executor) -> Iterat
     failures = workers.map(partial(_replay, ledger.files.location), sampled_runs(ledger, sample))
     yield from dict.fromkeys(filter(None, failures))
     if stored := summaries.read(ledger):
-        yield from map(
-            change_text, compare(stored, summarise(ledger, parse_model(ledger.sweep), workers))
-        )
+        recomputed = summarise(ledger, parse_model(ledger.sweep), workers)
+        yield from map(change_text, compare(stored, recomputed))
     else:
         yield f"There are no summaries. {Status.of(ledger).sentence()}"
 

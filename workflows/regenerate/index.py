@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 from ...pipeline.report.page import Cell, Finding, Link, Page, Section, Table
 from ...pipeline.spelling import point_text
-from .changes import Change, Move
-from .manifest import MANIFEST, OVERVIEW, Comparison, Entry, Manifest
+from .changes import MovedValue, VariableChange
+from .manifest import MANIFEST, OVERVIEW, Entry, Manifest, StoreChange
 
-_MOST_LINES = 5
-_MOST_ROWS = 20
+_MOST_LINES, _MOST_ROWS = 5, 20
 _TIME = "%Y-%m-%d %H:%M UTC"
 
 
-def _from_to(move: Move) -> str:
+def _from_to(move: MovedValue) -> str:
     """Write a move in ASCII, since a schedule's mail or log may take nothing else."""
     texts = ((f"{move.before:.{digits}g}", f"{move.after:.{digits}g}") for digits in range(4, 18))
     text = " -> ".join(next(pair for pair in texts if pair[0] != pair[1]))
@@ -22,11 +21,11 @@ def _from_to(move: Move) -> str:
     return text
 
 
-def change_text(change: Change) -> str:
+def change_text(change: VariableChange) -> str:
     """Describe the change of one variable in a line."""
     counts = {
         f"of {change.compared:,} moved": change.moved,
-        "outside the earlier interval": change.outside_interval,
+        "outside the earlier 95% interval": change.outside_interval,
         "added": change.added,
         "removed": change.removed,
     }
@@ -37,14 +36,14 @@ def change_text(change: Change) -> str:
     return f"{change.variable}: {text}"
 
 
-def _headline(store: str, comparison: Comparison) -> str:
+def _headline(store: str, last: StoreChange) -> str:
     moved, added, removed = (
-        sum(getattr(change, kind) for change in comparison.changes)
+        sum(getattr(change, kind) for change in last.changes)
         for kind in ("moved", "added", "removed")
     )
     values = "value" if moved == 1 else "values"
     text = f"{store}: {moved:,} {values} moved, {added:,} added and {removed:,} removed"
-    return f"{text} ({'; '.join(comparison.causes)})." if comparison.causes else f"{text}."
+    return f"{text} ({'; '.join(last.causes)})." if last.causes else f"{text}."
 
 
 def _findings(name: str, entry: Entry) -> Iterator[Finding]:
@@ -53,10 +52,10 @@ def _findings(name: str, entry: Entry) -> Iterator[Finding]:
     for note in entry.notes:
         yield Finding(f"{name}: {note}", "warning")
     for store in entry.changed:
-        if comparison := entry.stores[store].last_change:
-            lines = [change_text(c) for c in comparison.changes if c.moved or c.removed]
+        if last := entry.stores[store].last_change:
+            lines = [change_text(c) for c in last.changes if c.moved or c.removed]
             yield Finding(
-                _headline(store, comparison), "warning" if lines else "info", lines[:_MOST_LINES]
+                _headline(store, last), "warning" if lines else "info", lines[:_MOST_LINES]
             )
 
 
@@ -70,27 +69,11 @@ def news(name: str, entry: Entry, *, quiet: bool) -> Iterator[str]:
         yield from (f"  {detail}" for detail in finding.details)
 
 
-def _changes_table(store: str, comparison: Comparison) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            change.variable,
-            f"{change.moved:,} of {change.compared:,}",
-            change.outside_interval,
-            change.added,
-            change.removed,
-            _from_to(change.largest) if change.largest else None,
-            point_text(change.largest.at) if change.largest else None,
-        ]
-        for change in comparison.changes
-    ]
+def _changes_table(store: str, last: StoreChange) -> Table:
+    rows = [change_text(change).split(": ", 1) for change in last.changes]
     more = f" {MANIFEST} has all {len(rows)} variables." if len(rows) > _MOST_ROWS else ""
-    return Table(
-        ["Variable", "Moved", "Left interval", "Added", "Removed", "Largest move", "At"],
-        rows[:_MOST_ROWS],
-        title=f"{store}, {comparison.time:{_TIME}}",
-        caption=f"{_headline(store, comparison)} “Left interval” counts values that are now "
-        f"outside their earlier 95% interval.{more}",
-    )
+    title, caption = f"{store}, {last.time:{_TIME}}", _headline(store, last) + more
+    return Table(["Variable", "Values"], rows[:_MOST_ROWS], title=title, caption=caption)
 
 
 def index_page(manifest: Manifest) -> Page:
@@ -104,26 +87,20 @@ def index_page(manifest: Manifest) -> Page:
         updated = ", ".join(name for name, entry in entries.items() if entry.status == "updated")
         done = f"Brought up to date: {updated}." if updated else "All was up to date."
         findings.append(Finding(f"{done} No number moved this time.", "good"))
-    rows: list[list[Cell]] = []
-    tables = []
+    rows, changes = list[list[Cell]](), {}
     for name, entry in entries.items():
         last = {store: s.last_change for store, s in entry.stores.items() if s.last_change}
-        tables += [(change.time, _changes_table(store, change)) for store, change in last.items()]
-        times = [f"{change.time:{_TIME}}" for change in last.values()]
-        rows.append(
-            [
-                Link(name, entry.page) if entry.page else name,
-                entry.status + (" (the page is older)" if entry.error and entry.page else ""),
-                entry.runs_simulated,
-                sum(store.runs for store in entry.stores.values()),
-                max(times, default=None),
-            ]
-        )
+        changes |= last
+        link = Link(name, entry.page) if entry.page else name
+        state = entry.status + (" (the page is older)" if entry.error and entry.page else "")
+        stored = sum(store.runs for store in entry.stores.values())
+        time = max((f"{change.time:{_TIME}}" for change in last.values()), default=None)
+        rows.append([link, state, entry.runs_simulated, stored, time])
     overview = Table(["Page", "State", "Runs simulated", "Runs stored", "Last change"], rows)
     sections = [Section(OVERVIEW, [overview, Link(MANIFEST, MANIFEST)])]
-    if tables:
-        newest_first = sorted(tables, key=lambda pair: pair[0], reverse=True)
-        sections.append(Section("The last change of each store", [t for _, t in newest_first]))
+    newest_first = sorted(changes.items(), key=lambda pair: pair[1].time, reverse=True)
+    if tables := [_changes_table(store, last) for store, last in newest_first]:
+        sections.append(Section("The last change of each store", tables))
     return Page(
         "Results",
         summary=f"Regenerated on {manifest.finished or manifest.started:{_TIME}}.",

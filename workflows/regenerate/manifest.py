@@ -1,5 +1,6 @@
 """Record what the last regeneration ran, what changed and what failed."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -7,7 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from ...pipeline.errors import InputError
 from ...pipeline.store.files import Files
-from .changes import Change
+from ...pipeline.versions import versions
+from .changes import VariableChange
 from .items import INDEX
 
 MANIFEST = "manifest.json"
@@ -16,17 +18,12 @@ OVERVIEW = "Sweeps and papers"
 _START = b'{\n "epochal_manifest"'
 
 
-def now() -> datetime:
-    """Return the time in UTC."""
-    return datetime.now(UTC)
-
-
-class Comparison(BaseModel):
+class StoreChange(BaseModel):
     """Records how a store's summaries differ from those that were reported before."""
 
     time: datetime
     causes: list[str]
-    changes: list[Change]
+    changes: list[VariableChange]
 
 
 class ReportedStore(BaseModel):
@@ -36,7 +33,7 @@ class ReportedStore(BaseModel):
     seed: int
     fingerprint: str
     versions: dict[str, str]
-    last_change: Comparison | None = None
+    last_change: StoreChange | None = None
     """Stays until the next one, so that a day with nothing to do does not hide it."""
 
 
@@ -68,22 +65,18 @@ class Manifest(BaseModel):
         """Return the names of the sweeps and papers that failed."""
         return [name for name, entry in self.entries.items() if entry.status == "failed"]
 
-    def encode(self) -> bytes:
-        """Return the content of the manifest's file."""
-        return self.model_dump_json(indent=1).encode() + b"\n"
 
-
-def earlier_entries(out: Files) -> dict[str, Entry]:
-    """Return the entries of the last manifest, or none if it is missing or cut short.
+def next_manifest(out: Files, names: Sequence[str]) -> Manifest:
+    """Start a manifest for these sweeps and papers, from the last one unless that is cut short.
 
     Refuse a place where someone else's manifest or index page would be overwritten.
     """
     content, page = out.read(MANIFEST) or b"", out.read(INDEX)
-    entries, taken = {}, []
+    earlier, taken = {}, []
     if page is not None and f">{OVERVIEW}</h2>".encode() not in page:
         taken.append(INDEX)
     try:
-        entries = Manifest.model_validate_json(content).entries
+        earlier = Manifest.model_validate_json(content).entries
     except ValidationError:
         if not _START.startswith(content[: len(_START)]):
             taken.append(MANIFEST)
@@ -92,4 +85,10 @@ def earlier_entries(out: Files) -> dict[str, Entry]:
             f"{out.location} has {' and '.join(taken)}, which `epochal regenerate` did not write. "
             "Move that away, or name another folder with -o."
         )
-    return entries
+    entries = {name: Entry() for name in names}
+    for name, old in earlier.items():
+        if name in names or old.stores:
+            entry = entries.setdefault(name, Entry(status="not included"))
+            entry.page, entry.stores = old.page, old.stores
+    now = datetime.now(UTC)
+    return Manifest(epochal_manifest=1, started=now, versions=versions(), entries=entries)

@@ -1,24 +1,13 @@
-"""Reproduce "Statistical Dynamics of the Royal Road Genetic Algorithm", item by item."""
-
-from typing import Any
+"""Reproduce "Statistical Dynamics of the Royal Road Genetic Algorithm"."""
 
 from ....pipeline.report.page import BESIDE_THE_PAGE, Page, Section, Text, Verdict
-from ..findings import findings
-from . import (
-    fluctuations,
-    histograms,
-    innovations,
-    losses,
-    peaks,
-    regimes,
-    simplex,
-    small_q,
-    trajectories,
-)
-from .data import SHORTEST_SETTLED, Data
+from ..page import Reproduction, findings, section
+from ..stores import Stores
+from . import fluctuations, histograms, innovations, losses, regimes, simplex, small_q, trajectories
+from .runs import PEAK, SHORTEST_SETTLED
 from .verdicts import FAILS, HOLDS, UNDECIDED
 
-_CONTENTS = {
+_CONTENTS: dict[str, list[Reproduction]] = {
     "Kinds of behaviour": [regimes.figure_1],
     "An infinite population": [trajectories.figure_2, trajectories.figure_3, simplex.figure_4],
     "Why epochs arise": [simplex.figure_5, simplex.figure_6],
@@ -35,19 +24,17 @@ _METHOD = (
     "does. Verdicts rest on all the runs, 100 to 500 for each setting. Each lists its checks as "
     f"{HOLDS}, {FAILS} or {UNDECIDED} (too close to call), with limits that are our reading of the "
     "paper's words. A check of levels or fluctuations must hold in every epoch in which the runs "
-    f"were steady for {SHORTEST_SETTLED:,} generations in all. "
-    f"{peaks.DEFINITION} Numbers in brackets are the paper's equations."
+    f"were steady for {SHORTEST_SETTLED:,} generations in all. An epoch has a peak if the "
+    f"histogram of mean fitness over all runs is at least {PEAK} times as high around its level as "
+    "halfway to the next level on either side. Numbers in brackets are the paper's equations."
 )
 
 
-def build(folder: str, **run_options: Any) -> Page:
-    """Run the paper's sweeps into ``folder``, with the options of `epochal.run`, and judge it."""
-    data = Data(folder, **run_options)
-    sections = [
-        Section(title, [block for item in items for block in item(data)])
-        for title, items in _CONTENTS.items()
-    ]
-    elements = (each for section in sections for each in section.elements)
+def build(stores: Stores) -> Page:
+    """Return the paper's page, from the finished stores of its sweeps."""
+    losses.measure(stores)
+    sections = [section(title, parts, stores) for title, parts in _CONTENTS.items()]
+    elements = (each for part in sections for each in part.elements)
     agreements = {each.item: each.agreement for each in elements if isinstance(each, Verdict)}
     return Page(
         "Statistical Dynamics of the Royal Road Genetic Algorithm",

@@ -1,18 +1,20 @@
 """Reproduce table 3: the paper's closed forms for small q."""
 
 import numpy as np
-import xarray as xr
 
 from ....pipeline.report.numbers import interval, number
-from ....pipeline.report.page import Element, Table
+from ....pipeline.report.page import Table
 from ....theory.royal_road import small_q
 from ....theory.royal_road.centres import epoch_centres
 from ....theory.royal_road.durations import epoch_duration
 from ....theory.royal_road.fluctuations import fitness_variance, fitness_variance_linear
 from ....theory.royal_road.innovations import innovation_duration
+from ....theory.royal_road.parameters import Floats
 from ....theory.royal_road.spectrum import stability
-from .data import Data
-from .verdicts import Check, verdict, within_factor
+from ..page import Elements, program
+from ..stores import Stores
+from .runs import panel
+from .verdicts import close, verdict
 
 EPOCH, TINY_Q = 6, 1e-7
 _ROWS = (
@@ -25,7 +27,7 @@ _ROWS = (
 )
 
 
-def _forms(N: int, K: int, q: float, M: int) -> np.ndarray:
+def _forms(N: int, K: int, q: float, M: int) -> Floats:
     """Return, for each row, the closed form and the theory without that approximation."""
     centres = epoch_centres(N, K, q)
     pairs = (
@@ -39,51 +41,38 @@ def _forms(N: int, K: int, q: float, M: int) -> np.ndarray:
     return np.array([[values[EPOCH] for values in pair] for pair in pairs]).T
 
 
-def _table(runs: xr.DataTree) -> xr.Dataset:
-    N, K, q, M = (runs[f"traces/{name}"].item() for name in "NKqM")
+def forms(stores: Stores) -> dict[str, Floats]:
+    """Return the columns of table 3. Each row of "measured" is an estimate and its limits."""
+    runs, measured = panel(stores, "d"), np.full((len(_ROWS), 3), np.nan)
+    measured[0] = runs["fitness"].limits("level", EPOCH)
+    measured[1] = runs["fitness"].limits("variance", EPOCH)
+    measured[4] = runs["durations"].limits("mean_duration", EPOCH)
+    value, full = _forms(*runs.setting)
     # Three of the forms tend to a constant, and it is their distance from it that is at stake.
-    closed, full = _forms(N, K, TINY_Q, M) - [EPOCH, 0, 1, (EPOCH + 1) / EPOCH, 0, 0]
-    data = xr.Dataset(
-        {"value": (("form", "row"), _forms(N, K, q, M)), "ratio": ("row", closed / full)}
-    )
-    for group, name in (
-        ("fitness", "level"),
-        ("fitness", "variance"),
-        ("durations", "mean_duration"),
-    ):
-        paths = (f"{group}/{name}{end}" for end in ("", "_low", "_high"))
-        data[name] = "estimate_and_limits", [runs[path].sel(epoch=EPOCH).item() for path in paths]
-    return data
+    tiny = _forms(runs.N, runs.K, TINY_Q, runs.M) - [EPOCH, 0, 1, (EPOCH + 1) / EPOCH, 0, 0]
+    return {"value": value, "full_theory": full, "measured": measured, "ratio": tiny[0] / tiny[1]}
 
 
-def table_3(data: Data) -> list[Element]:
+def table_3(stores: Stores) -> Elements:
     """Show and judge the closed forms for small q."""
-    runs = data.panel("d")
-    table, code = runs.computed(_table)
-    sources, ratios = {0: "level", 1: "variance", 4: "mean_duration"}, table["ratio"].values
-    measured = {row: interval(*table[name].values) for row, name in sources.items()}
-    rows = [
-        [*names, *(number(value, 4) for value in values), measured.get(row), number(ratios[row], 4)]
-        for row, (names, values) in enumerate(zip(_ROWS, table["value"].values.T, strict=True))
-    ]
-    return [
-        Table(
-            ["Quantity", "Equation", "For small q", "Value", "Full theory", "GA (95%)", "As q → 0"],
-            rows,
-            title=f"Table 3. The forms for small q, at n = {EPOCH}, {runs.label}",
-            caption=f"The paper's table has no numbers. The last column is the closed form over "
-            f"the full theory at q = {number(TINY_Q)}, after taking away any constant term.",
-            code=code,
-        ),
-        verdict(
-            "Table 3",
-            "These forms are the limits of the theory for small q.",
-            *(
-                Check(within_factor(ratio, 1, 1.02), f"{name} {equation}: {number(ratio)}.")
-                for (name, equation, _), ratio in zip(_ROWS, ratios, strict=True)
-            ),
-            note="The limit is 1 ± 2%. (6.48) treats time as continuous; with generations the "
-            "variance is 2n/(2n − 1) times as large. (7.12) needs small q: large K is not enough. "
-            "Misprint: the last term of (6.6), from which these follow, lacks its factor q.",
-        ),
-    ]
+    rows, checks = [], []
+    for names, value, full, measured, ratio in zip(_ROWS, *forms(stores).values(), strict=True):
+        cells = number(value, 4), number(full, 4), interval(*measured), number(ratio, 4)
+        rows.append([*names, *cells])
+        checks.append(close(f"{names[0]} {names[1]}: the ratio", ratio, 1, 1.02))
+    yield Table(
+        ["Quantity", "Equation", "For small q", "Value", "Full theory", "GA (95%)", "As q → 0"],
+        rows,
+        title=f"Table 3. The forms for small q, at n = {EPOCH}, {panel(stores, 'd').label}",
+        caption="The paper's table has no numbers. The last column is the closed form over "
+        f"the full theory at q = {number(TINY_Q)}, after taking away any constant term.",
+        code=program("data = forms(Stores(folder))", forms),
+    )
+    yield verdict(
+        "Table 3",
+        "These forms are the limits of the theory for small q.",
+        *checks,
+        note="(6.48) treats time as continuous; with generations the variance is 2n/(2n − 1) "
+        "times as large. (7.12) needs small q: large K is not enough. Misprint: the last term of "
+        "(6.6), from which these follow, lacks its factor q.",
+    )

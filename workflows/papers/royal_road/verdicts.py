@@ -1,4 +1,4 @@
-"""A verdict follows from checks, each of which compares a measured number with a stated limit."""
+"""Judge a claim by checks, each of which compares a measured number with a stated limit."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -29,6 +29,24 @@ def verdict(item: str, claim: str, *checks: Check, note: str = "") -> Verdict:
     return Verdict(f"{item}: {claim}", result, agreement, note)
 
 
+def below(quantity: str, values: Any, limit: float) -> Check:
+    """Check that the known values of a quantity are all below a limit."""
+    text = f"{quantity} is {span(values)} (must be below {number(limit)})."
+    return Check(quantile(values, 1) < limit, text)
+
+
+def above(quantity: str, values: Any, limit: float) -> Check:
+    """Check that the known values of a quantity are all above a limit."""
+    text = f"{quantity} is {span(values)} (must be above {number(limit)})."
+    return Check(quantile(values, 0) > limit, text)
+
+
+def close(quantity: str, values: Any, target: float, factor: float) -> Check:
+    """Check that the values of a quantity are all within a factor of a target."""
+    text = f"{quantity} is {span(values)} (must be within ×{factor} of {number(target)})."
+    return Check(within_factor(values, target, factor), text)
+
+
 def within_factor(values: Any, reference: Any, factor: float) -> bool:
     """Return whether there are values, and all lie within a factor of their reference."""
     with np.errstate(all="ignore"):
@@ -43,19 +61,14 @@ def quantile(values: Any, share: float = 0.5) -> float:
     return float(np.quantile(known, share)) if known.size else np.nan
 
 
-def central(values: Any) -> tuple[float, float]:
-    """Return the range of the central 95%."""
-    return quantile(values, 0.025), quantile(values, 0.975)
-
-
-def span(values: Any, digits: int = 3) -> str:
+def span(values: Any) -> str:
     """Write the range of some values, as "1 to 3", or as one number if its ends read the same."""
-    return " to ".join(dict.fromkeys(number(quantile(values, end), digits) for end in (0, 1)))
+    return " to ".join(dict.fromkeys(number(quantile(values, end)) for end in (0, 1)))
 
 
-def listed(values: Iterable[Any], digits: int = 3) -> str:
+def listed(values: Iterable[Any]) -> str:
     """Write values with commas between them."""
-    return ", ".join(number(value, digits) for value in values)
+    return ", ".join(map(number, values))
 
 
 def epochs_in_words(epochs: Sequence[int]) -> str:
@@ -63,8 +76,3 @@ def epochs_in_words(epochs: Sequence[int]) -> str:
     if len(epochs) > 2 and epochs[-1] - epochs[0] == len(epochs) - 1:
         return f"epochs {epochs[0]} to {epochs[-1]}"
     return f"epoch{'s' * (len(epochs) > 1)} {listed(epochs)}" if len(epochs) else "no epoch"
-
-
-def percent(share: float) -> str:
-    """Write a share as a percentage."""
-    return f"{number(100.0 * share, 2)}%"

@@ -13,9 +13,9 @@ from ..pipeline.paths import local_path
 
 
 def import_file(given: Path) -> None:
-    """Import a file so that what it defines travels to workers with their tasks.
+    """Import a file so that what it defines is sent to workers with their tasks.
 
-    It can import its neighbours, as a script can, and they travel too.
+    As a script can, it may import the files beside it, and those are sent too.
     """
     path = local_path(given)
     if not path.is_file():

@@ -86,7 +86,7 @@ def finish_move(parent: Files) -> None:
     ]
 
     def check() -> None:
-        """Stop a command that slept while another finished the move, and used the name again."""
+        """Stop if another command has finished this move, and may be using the name again."""
         if parent.read(_NOTE) != content:
             raise EpochalError(f"Another command has taken over {parent.location}.")
 

@@ -12,7 +12,10 @@ from ..report.chart import Band, Chart, Dash, Layer, Line, Points, Role, Rules, 
 from ..report.grid import evenly_spaced
 
 MOST_CURVES, MOST_SAMPLES, MOST_MARKERS = 6, 200, 26
-NEEDS_FLAT = "The fixed point (11) holds for flat fitness, and p_m below 1."
+_MIXING_THEORIES: dict[str, dict[str, Any]] = {
+    "finite_rate": {"label": "theory for finite M", "role": "refined"},
+    "exact_rate": {"label": "infinite population", "role": "paper"},
+}
 
 
 def schema_label(schema: str) -> str:
@@ -76,7 +79,7 @@ def shares(data: PointView, dim: str, title: str, labels: Sequence[Any] | None =
         layers,
         y_limits=(0, None),
         caption=f"Means of the runs with 95% intervals. Dashed: infinite population.{note}",
-        code=data.code(name, f"{name}_low", f"{name}_high", f"exact_{name}"),
+        code=data.code(*and_limits(name), f"exact_{name}"),
     )
 
 
@@ -95,9 +98,8 @@ def mean_fitness(data: PointView) -> Chart:
     )
 
 
-def distance(data: PointView, title: str = "Distance to the fixed point") -> Chart:
+def distance(data: PointView) -> Chart:
     """Draw the distances of `convergence` from the fixed point."""
-    has_limit = np.isfinite(data["fixed_point"]).all()
     floor = np.fmin.reduce(data["noise"][data["noise"] > 0], initial=1e-2) / 30
     layers = [
         *_mean(data, "run_distance", "single runs", Series(3)),
@@ -106,16 +108,16 @@ def distance(data: PointView, title: str = "Distance to the fixed point") -> Cha
         _curve(data, "exact_distance", "infinite population", "paper"),
     ]
     return Chart(
-        title,
+        "Distance to the fixed point",
         "generation",
         "Euclidean distance",
-        layers if has_limit else [],
+        layers,
         y_log=True,
         y_limits=(floor if (data["exact_distance"] < floor).any() else None, None),
         caption="Over the recorded schemata. Single runs drift away from it again, and "
         "their mean stops at its bias or its sampling error.",
         code=data.code("distance", *and_limits("run_distance"), "noise", "exact_distance"),
-        empty="Every run is at the fixed point." if has_limit else NEEDS_FLAT,
+        empty="Every run is at the fixed point.",
     )
 
 
@@ -124,19 +126,11 @@ def mixing(data: PointView, title: str = "Mixing rate by locus") -> Chart:
     mixed = np.flatnonzero(np.isfinite(data["shortest"]))
     marked = evenly_spaced(mixed.tolist(), MOST_MARKERS)
     locus = data["locus"]
-    layers: list[Layer] = [
-        Points(locus[marked], *data.limits("rate", marked), label="measured, 95%")
-    ]
-    predictions: list[tuple[str, str, Role]] = [
-        ("exact_rate", "infinite population", "paper"),
-        ("finite_rate", "theory for finite M", "refined"),
-    ]
-    for name, label, role in predictions:
+    layers: list[Layer] = []
+    for name, style in _MIXING_THEORIES.items():
         x, y = locus[mixed], data[name][mixed]
-        if len(mixed) == 1:
-            layers.insert(0, Rules("y", y, role=role, label=label))
-        else:
-            layers.insert(0, Line(x, y, role=role, label=label))
+        layers.append(Rules("y", y, **style) if len(mixed) == 1 else Line(x, y, **style))
+    layers.append(Points(locus[marked], *data.limits("rate", marked), label="measured, 95%"))
     few = len(mixed) <= 12
     return Chart(
         title,
@@ -149,7 +143,6 @@ def mixing(data: PointView, title: str = "Mixing rate by locus") -> Chart:
         f"the longer ones shrinks, over the first {MIXING_GENERATIONS} generations. "
         "Lower is faster.",
         code=data.code(*and_limits("rate"), "exact_rate", "finite_rate", "shortest"),
-        empty="No locus differs between two length classes.",
     )
 
 
@@ -165,7 +158,7 @@ def bias_over_time(data: PointView) -> Chart:
             _curve(data, "predicted_bias", "formula", "refined"),
         ],
         caption="In the share of strings of the shortest class that begin with 1.",
-        code=data.code("bias", "bias_low", "bias_high", "predicted_bias"),
+        code=data.code(*and_limits("bias"), "predicted_bias"),
         empty="The infinite population is out of reach.",
     )
 
@@ -183,7 +176,7 @@ def length_diversity(data: PointView) -> Chart:
         ],
         y_limits=(0, None),
         caption="With flat fitness it shrinks by 1 − 1/M a generation, until one length is left.",
-        code=data.code(name, f"{name}_low", f"{name}_high", f"predicted_{name}"),
+        code=data.code(*and_limits(name), f"predicted_{name}"),
     )
 
 
@@ -211,7 +204,6 @@ def bias_by_size(data: PointView, title: str) -> Chart:
         x_log=True,
         caption="The share of strings of the shortest class that begin with 1, in generation "
         f"{generation:,}. The formula needs flat fitness, and falls as 1/M.",
-        code=data.code("bias", "bias_low", "bias_high", "predicted_bias")
-        + f".sel(generation={generation})",
+        code=data.code(*and_limits("bias"), "predicted_bias") + f".sel(generation={generation})",
         empty="The infinite population is out of reach.",
     )

@@ -1,10 +1,10 @@
 """Predict the summaries of one grid point, from generation 0 as rounded to M individuals."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
+from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,11 +59,11 @@ def infinite_population(
 
 
 def mixing_and_drift(
-    s: VariableLengthSetting, generation: NDArray[np.int64], reach: Floats
+    s: VariableLengthSetting, generation: NDArray[np.int64], with_locus: Floats
 ) -> dict[str, Floats]:
     """Return the predictions in the groups `mixing` and `bias`, which need flat fitness.
 
-    ``reach`` is the measured share of strings that have each locus.
+    ``with_locus`` is the measured share of strings that have each locus.
     """
     initial, if_flat = normalised(s.counts), 1.0 if is_flat(s) else np.nan
     lengths, loci = theory.length_shares(initial, s.lengths[-1]), np.arange(1, s.lengths[-1] + 1)
@@ -71,14 +71,14 @@ def mixing_and_drift(
     classes = np.flatnonzero(lengths)[:-1] + 1
     shortest = np.append(classes, np.nan)[np.searchsorted(classes, loci)]
     exact_rate = theory.slowest_mixing_rates(lengths, p_c=s.p_c, operator=s.operator)
-    finite_rate = 1 - s.p_c * reach * theory.donor_chance(loci, shortest, s.operator)
-    options = {"p_c": s.p_c, "p_m": s.p_m, "operator": s.operator, "generation": generation}
-    tracer = partial(theory.expected_shortest_class_share, initial, **options)
+    finite_rate = 1 - s.p_c * with_locus * theory.donor_chance(loci, shortest, s.operator)
+    tracer = partial(theory.expected_shortest_class_share, initial, generation=generation)
+    finite, infinite = (tracer(M=M, p_c=s.p_c, p_m=s.p_m, operator=s.operator) for M in (s.M, inf))
     diversity = theory.expected_length_diversity(lengths, M=s.M, generation=generation)
     return {
         "shortest": shortest,
         "exact_rate": if_flat * (1 - 2 * s.p_m) * exact_rate,
         "finite_rate": if_flat * (1 - 1 / s.M) * (1 - 2 * s.p_m) * finite_rate,
-        "predicted_bias": if_flat * (tracer(M=s.M) - tracer(M=math.inf)),
+        "predicted_bias": if_flat * (finite - infinite),
         "predicted_length_diversity": if_flat * diversity,
     }

@@ -69,11 +69,7 @@ class VariableLengthSummary(Summary):
         mean_fitness = self._fitness.estimate(min(fitness), max(fitness), lineage * spread)
         distance = self._distance.estimate(0, float(farthest), lineage)
         diversity = self._diversity.estimate(0, 1 - 1 / len(self._setting.lengths), lineage)
-        squares, _, with_locus = self._gaps.sums
-        with np.errstate(all="ignore"):
-            predicted = predictions.mixing_and_drift(
-                self._setting, generation, with_locus / squares
-            )
+        rate, with_locus = self._mixing()
         values: dict[str, ArrayLike] = {
             "samples": self._fitness.count,
             "stopped": self._stopped,
@@ -88,10 +84,10 @@ class VariableLengthSummary(Summary):
             "noise": np.linalg.norm(self._counts["proportion"].error, axis=-1) / M,
             **distance.named("run_distance"),
             "exact_distance": self._from_fixed_point(exact_shares),
-            **self._mixing_rate().named("rate"),
+            **rate.named("rate"),
             **Estimate(*(part - exact_tracer for part in tracer)).named("bias"),
             **diversity.named("length_diversity"),
-            **predicted,
+            **predictions.mixing_and_drift(self._setting, generation, with_locus),
         }
         return {variable.path: values[variable.name] for variable in SUMMARISED}
 
@@ -109,12 +105,12 @@ class VariableLengthSummary(Summary):
         return np.asarray(np.linalg.norm(shares - self._fixed_point, axis=-1))
 
     @np.errstate(all="ignore")
-    def _mixing_rate(self) -> Estimate:
-        """Return the least-squares slope of each locus's gap on its value a generation before."""
-        squares, products, _ = self._gaps.sums
+    def _mixing(self) -> tuple[Estimate, Floats]:
+        """Return each locus's least-squares mixing rate, and the share of strings that have it."""
+        squares, products, reach = self._gaps.sums
         rate = products / squares
         runs = self._gaps.effective_runs
         usual = symmetric(rate, self._gaps.error([-rate, 1, 0]), runs - 1, STRONG_SKEW)
         # In a tiny population, chance can close the gap in the same way in every run.
         unseen = missable(runs) / self._M
-        return usual.widened(unseen, unseen)
+        return usual.widened(unseen, unseen), reach / squares

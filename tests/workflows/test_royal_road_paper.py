@@ -11,11 +11,12 @@ import xarray as xr
 import epochal
 from epochal.pipeline.block_ga.model import RoyalRoadModel
 from epochal.pipeline.report.chart import Chart, Line
-from epochal.pipeline.report.page import Figure, Page, Section, Table, Verdict
+from epochal.pipeline.report.page import Figure, Page, Table, Verdict
 from epochal.pipeline.store.files.base import temporary_key
 from epochal.pipeline.sweeps.sweep import load_sweep
 from epochal.workflows.bundled import bundled_sweeps
 from epochal.workflows.papers import royal_road
+from epochal.workflows.papers.page import section
 from epochal.workflows.papers.publish import publish, sweep_files
 from epochal.workflows.papers.royal_road import innovations, losses, simplex
 from epochal.workflows.papers.royal_road.verdicts import Check, above, below, verdict, within_factor
@@ -180,11 +181,13 @@ def builds(monkeypatch):
     calls = []
     sweep = {"replicates": 2, "generations": 5, "grid": {"N": 2, "K": 2, "q": 0.01, "M": 10}}
 
-    def build(stores):
+    def one_run(stores):
         calls.append(stores)
         trace = stores.open("paper-tiny")["traces/mean_fitness"].values.reshape(2, -1)[0]
-        figure = Figure("one", [Chart("A run", "x", "y", [Line(range(6), trace)])])
-        return Page("Tiny", sections=[Section("Runs", [figure])])
+        yield Figure("one", [Chart("A run", "x", "y", [Line(range(6), trace)])])
+
+    def build(stores):
+        return Page("Tiny", sections=[section("Runs", [one_run], stores)])
 
     monkeypatch.setattr(royal_road, "build", build)
     monkeypatch.setattr(

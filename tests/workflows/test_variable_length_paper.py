@@ -11,7 +11,7 @@ from epochal.workflows.bundled import bundled_sweeps
 from epochal.workflows.papers import variable_length as paper
 from epochal.workflows.papers.publish import sweep_files
 from epochal.workflows.papers.stores import Stores
-from epochal.workflows.papers.variable_length import claims, rates
+from epochal.workflows.papers.variable_length import claims
 
 
 def verdict(elements):
@@ -58,7 +58,7 @@ def test_verdicts_fail_without_crossover(tmp_path):
     assert verdict(claims.geiringer_limit(stores)) == "disagrees"
     assert verdict(claims.lost_allele(stores)) == "disagrees"
     assert verdict(claims.finite_populations(stores)) == "disagrees"
-    assert verdict(rates.early_loci(stores)) == "disagrees"
+    assert verdict(claims.early_loci(stores)) == "disagrees"
 
 
 def test_verdicts_notice_selection(tmp_path):
@@ -78,4 +78,6 @@ def test_the_exact_equations_fail_if_they_are_off(tmp_path):
 def test_the_conclusions_claim_could_get_credit(tmp_path):
     """From this start, length 3 does lag in the first generation, though not in the end."""
     initial = {"0": 0.4, "10": 0.5, "111": 0.07, "000": 0.03}
-    assert verdict(rates.longest_class(altered(tmp_path, "-few-long", initial=initial))) == "partly"
+    assert (
+        verdict(claims.longest_class(altered(tmp_path, "-few-long", initial=initial))) == "partly"
+    )

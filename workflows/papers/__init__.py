@@ -2,3 +2,4 @@
 
 PAPERS = {"royal-road": "paper-", "variable-length": "variable-length"}
 """For each paper, how the names of its bundled sweeps begin. NAME is stored as NAME.zarr."""
+FIGURES = "figures"

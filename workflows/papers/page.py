@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...pipeline.report.page import Element, Figure, Finding, Section, Tone
+from ...pipeline.report.page import Element, Figure, Finding, Link, Section, Tone
+from . import FIGURES
 from .stores import Stores
 
 Elements = Iterator[Element]
@@ -23,17 +24,20 @@ _OUTCOMES: dict[str, tuple[str, Tone]] = {
 
 
 def section(title: str, parts: Sequence[Reproduction], stores: Stores) -> Section:
-    """Return a section with the elements that these functions make."""
-    return Section(title, [_with_code(each, part) for part in parts for each in part(stores)])
+    """Return the elements of these parts, with programs and links to files under each figure."""
+    return Section(title, [element for part in parts for element in _elements(part, stores)])
 
 
-def _with_code(element: Element, part: Reproduction) -> Element:
-    if not isinstance(element, Figure):
-        return element
-    call = f"data, ax = redraw({part.__name__}(Stores(folder)), panel={{}})"
-    charts = enumerate(element.charts)
-    coded = [replace(chart, code=program(call.format(i), redraw, part)) for i, chart in charts]
-    return replace(element, charts=coded)
+def _elements(part: Reproduction, stores: Stores) -> Elements:
+    code = program(f"data, ax = redraw({part.__name__}(Stores(folder)), panel={{}})", redraw, part)
+    for element in part(stores):
+        if isinstance(element, Figure):
+            charts = [replace(chart, code=code.format(i)) for i, chart in enumerate(element.charts)]
+            yield replace(element, charts=charts)
+            for name in (f"{element.name}.png", f"{element.name}.pdf"):
+                yield Link(name, f"{FIGURES}/{name}")
+        else:
+            yield element
 
 
 def program(line: str, *functions: Callable[..., Any]) -> str:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...pipeline.errors import InputError
 from ...pipeline.execution.executors import Executor, executor
-from ...pipeline.report.page import Element, Figure, Link, Page, Section
+from ...pipeline.report.page import Page
 from ...pipeline.report.store_report import check_replaceable, write_page
 from ...pipeline.run import update
 from ...pipeline.spelling import match_name
@@ -22,9 +22,9 @@ from ...pipeline.sweeps.sweep import load_sweep
 from ...pipeline.versions import versions
 from ..bundled import bundled_sweeps
 from ..keeping import finish_move, make_room
-from . import PAPERS
+from . import FIGURES, PAPERS
 
-PAGE, FIGURES, RECORD = "index.html", "figures", "epochal-paper.json"
+PAGE, RECORD = "index.html", "epochal-paper.json"
 _FIX = "Name another folder with -o."
 
 
@@ -144,18 +144,8 @@ class PaperFolder:
                 files.create(kept := f"{stem}.kept-{digest(content)[:8]}.{kind}", content)
                 self._say(f"{key} is not as epochal wrote it, and is kept as {kept}.")
         files.update(figures)
-        page = replace(page, sections=list(map(_with_links, page.sections)), versions=versions())
-        write_page(page, f"{files.location}/{PAGE}")
+        write_page(replace(page, versions=versions()), f"{files.location}/{PAGE}")
         written = figures | {PAGE: files.read(PAGE) or b""}
         ours = files.keys(FIGURES) + files.names(prefix=PAGE) + files.names(prefix=RECORD)
         files.delete([*(intact - written.keys()), *(key for key in ours if key.endswith(PARTIAL))])
         return {key: digest(content) for key, content in written.items()}
-
-
-def _with_links(section: Section) -> Section:
-    """Return the section with links to the files of each figure, right below it."""
-    elements: list[Element] = []
-    for each in section.elements:
-        names = [f"{each.name}.png", f"{each.name}.pdf"] if isinstance(each, Figure) else []
-        elements += [each, *(Link(name, f"{FIGURES}/{name}") for name in names)]
-    return replace(section, elements=elements)

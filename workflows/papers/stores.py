@@ -29,7 +29,7 @@ class GridPoint:
         self.stores, self.sweep, self.point = stores, sweep, point
         self.tree = stores.open(sweep)
         self.count = self.tree["traces"].sizes["replicate"]
-        self.generation = self.tree["traces/generation"].values
+        self.generation = np.asarray(self.tree["traces/generation"])
         self._views: dict[str, PointView] = {}
 
     def __getitem__(self, group: str) -> PointView:
@@ -45,5 +45,5 @@ class GridPoint:
 
     def each(self, path: str) -> NDArray[Any]:
         """Return a per-run variable such as "traces/mean_fitness", with the replicate first."""
-        variable = self.tree[path].sel(self.point)
-        return np.reshape(variable.values, variable.shape[variable.dims.index("replicate") :])
+        runs: Any = self.tree[path].sel(self.point)
+        return np.asarray(runs.squeeze(runs.dims[: runs.dims.index("replicate")]))

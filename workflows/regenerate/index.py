@@ -87,7 +87,7 @@ def index_page(manifest: Manifest) -> Page:
         updated = ", ".join(name for name, entry in entries.items() if entry.status == "updated")
         done = f"Brought up to date: {updated}." if updated else "All was up to date."
         findings.append(Finding(f"{done} No number moved this time.", "good"))
-    rows, changes = list[list[Cell]](), {}
+    rows, changes = list[list[Cell]](), dict[str, StoreChange]()
     for name, entry in entries.items():
         last = {store: s.last_change for store, s in entry.stores.items() if s.last_change}
         changes |= last

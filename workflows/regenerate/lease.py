@@ -73,7 +73,7 @@ def held(out: Files, *, wait: bool, say: Callable[[str], None]) -> Iterator[Call
     """Hold the lease, and yield a check that raises if it is lost, as when a laptop slept."""
     while True:
         number = wait_until_free(out, wait=wait, say=say)
-        # A slow starter can create a number that has been used and cleared away since.
+        # A command that was delayed can create a number that was used and deleted meanwhile.
         if out.create(_key(number), _lease(_LAPSE_SECONDS)) and _numbers(out)[-1] == number:
             break
     released = threading.Event()

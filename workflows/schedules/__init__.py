@@ -44,7 +44,7 @@ def schedule(
     time = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", at, re.ASCII)
     if not time:
         raise InputError(f"--at is {short_repr(at)}, but it must be a time of day, such as 03:17.")
-    place = _in_repository if kind == "github" else _absolute
+    place = _in_repository if kind == "github" else lambda path: str(local_path(path))
     out = files_at(output)  # refuses a URL that holds a secret
     is_url = not isinstance(out, Folder)
     output = out.location if is_url else place(output)
@@ -79,10 +79,6 @@ def _program() -> str:
     return next(
         os.path.abspath(f.locate()) for f in installed if f.name in ("epochal", "epochal.exe")
     )
-
-
-def _absolute(path: str) -> str:
-    return str(local_path(path))
 
 
 def _in_repository(path: str) -> str:

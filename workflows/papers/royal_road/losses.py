@@ -1,6 +1,7 @@
 """Reproduce tables 1 and 2 and section 6.9: how long an epoch lasts before it is lost."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -84,15 +85,15 @@ def _chart(times: Times, title: str, y_label: str, unit: Any) -> Chart:
     return Chart(title, "epoch", y_label, drawn, y_log=True)
 
 
-def _table_and_figure(stores: Stores, letter: str, title: str, more: Times) -> Elements:
-    """Show the times for a panel of figure 1, with ``more`` as further columns of the table."""
+def _table_and_figure(stores: Stores, letter: str, title: str) -> Elements:
+    """Show the times for a panel of figure 1. Table 1 alone was computed with a shifted share."""
     runs, times = panel(stores, letter), times_to_loss(stores, letter)
     is_outside, is_rough = times["refined_in_range"] == 0, times["converged"] == 0
     columns = {
         "n": times["epoch"].tolist(),
         "Printed": times["printed"],
         "Formula (6.57)": times["formula"],
-        **more,
+        **({"With p − 1/M": times["shifted_formula"]} if letter == "g" else {}),
         "Refined": _marked(map(number, times["refined"]), is_outside, " †"),
         "True (95%)": _marked(map(interval, *times["true"]), is_rough, " ‡"),
         "Printed / true": [number(ratio, 2) for ratio in times["printed_over_true"]],
@@ -118,7 +119,7 @@ def _table_and_figure(stores: Stores, letter: str, title: str, more: Times) -> E
     yield Figure(name, charts, title=f"{title} as a picture: {runs.label}")
 
 
-def _marked(cells: Any, is_marked: Any, mark: str) -> list[str]:
+def _marked(cells: Iterable[str], is_marked: Any, mark: str) -> list[str]:
     return [cell + mark * bool(flag) for cell, flag in zip(cells, is_marked, strict=True)]
 
 
@@ -169,7 +170,7 @@ def _against_the_ga(times: Times, item: str) -> Verdict:
 def table_1(stores: Stores) -> Elements:
     """Show and judge the times to loss at the parameters of figure 1(g)."""
     times = times_to_loss(stores, "g")
-    yield from _table_and_figure(stores, "g", "Table 1", {"With p − 1/M": times["shifted_formula"]})
+    yield from _table_and_figure(stores, "g", "Table 1")
     yield verdict(
         "Table 1, as printed",
         "The entries follow from (6.57).",
@@ -184,7 +185,7 @@ def table_1(stores: Stores) -> Elements:
 def table_2(stores: Stores) -> Elements:
     """Show and judge the times to loss at the parameters of figure 1(h)."""
     times = times_to_loss(stores, "h")
-    yield from _table_and_figure(stores, "h", "Table 2", {})
+    yield from _table_and_figure(stores, "h", "Table 2")
     yield verdict(
         "Table 2, as printed",
         "The entries follow from (6.57), and mean fitness stays between about 4 and 7.",
@@ -198,7 +199,7 @@ def table_2(stores: Stores) -> Elements:
 def section_6_9(stores: Stores) -> Elements:
     """Show and judge the times to loss at the parameters of figure 1(e)."""
     times, (_, K, q, M) = times_to_loss(stores, "e"), panel(stores, "g").setting
-    yield from _table_and_figure(stores, "e", "Section 6.9", {})
+    yield from _table_and_figure(stores, "e", "Section 6.9")
     crude = np.sqrt(0.01 ** (1 / M) / (K * q))
     yield verdict(
         "Section 6.9, as printed",

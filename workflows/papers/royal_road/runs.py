@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from ....pipeline.report.chart import Line, Rules
 from ....pipeline.report.thinning import thin
@@ -86,17 +85,14 @@ class RoyalRoadRuns(GridPoint):
         contrast = self.contrast()
         return [n for n in epochs if contrast[n] >= PEAK]
 
-    def first(self) -> xr.Dataset:
-        """Return replicate 0, which is the run that figures show, whatever it does."""
-        return self.stores.first_run(self.sweep, **self.point)
-
     def climb_length(self) -> int:
         """Return enough generations to show the first run's climb, and a while after it."""
-        return int(np.fmin(1.5 * self.first()["start"].values[-1] + 100, self.generation[-1]))
+        starts = self.stores.first_run(self.sweep, **self.point)["start"].values
+        return int(np.fmin(1.5 * starts[-1] + 100, self.generation[-1]))
 
     def trace(self, name: str, until: int, **style: Any) -> Line:
-        """Return a trace of the first run up to a generation, thinned for drawing."""
-        values = self.first()[name].sel(generation=slice(until))
+        """Draw a trace up to a generation. It is always of the first run, whatever that does."""
+        values = self.stores.first_run(self.sweep, **self.point)[name].sel(generation=slice(until))
         line = thin(values["generation"], values, _DRAWN_POINTS)
         return Line(*line, label=name.replace("_", " "), **style)
 

@@ -4,7 +4,7 @@ from ....pipeline.report.page import BESIDE_THE_PAGE, Page, Section, Text, Verdi
 from ....pipeline.variable_length.description import PAPER_TITLE
 from ..page import findings, section
 from ..stores import Stores
-from . import claims, rates
+from . import claims
 from .runs import STANDARD_ERRORS
 
 _CONTENTS = {
@@ -12,8 +12,8 @@ _CONTENTS = {
     "Recovery of a lost allele": claims.lost_allele,
     "The conserved sums": claims.conserved_sums,
     "The generalised Geiringer limit": claims.geiringer_limit,
-    "Early loci mix faster": rates.early_loci,
-    "Slower mixing in the longest class": rates.longest_class,
+    "Early loci mix faster": claims.early_loci,
+    "Slower mixing in the longest class": claims.longest_class,
     "The exact equations, with selection": claims.with_selection,
     "The finite-population formula": claims.finite_populations,
 }

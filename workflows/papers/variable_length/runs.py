@@ -19,12 +19,12 @@ class VariableLengthRuns(GridPoint):
     """Holds the runs of one setting: by default the largest M, p_c and p_m, and one-point."""
 
     def __init__(self, stores: Stores, sweep: str, **point: Any) -> None:
-        tree = stores.open(sweep)
-        largest = {name: tree[f"traces/{name}"].values[-1].item() for name in ("M", "p_c", "p_m")}
+        grid = stores.open(sweep)["traces"].coords
+        largest = {name: grid[name][-1].item() for name in ("M", "p_c", "p_m")}
         super().__init__(stores, sweep, **largest | {"operator": "one-point"} | point)
         self.M, self.p_c, self.means = self.point["M"], self.point["p_c"], self["trajectories"]
         self.label = f"{self.count:,} runs of M = {self.M:,}"
-        shares = json.loads(tree.attrs["sweep"])["initial"]
+        shares = json.loads(self.tree.attrs["sweep"])["initial"]
         self.initial = normalised(whole_individuals(tuple(shares.items()), self.M))
 
     def columns(self, schemata: list[str]) -> list[int]:
@@ -38,7 +38,7 @@ class VariableLengthRuns(GridPoint):
 
 def at_each_size(stores: Stores, sweep: str, **point: Any) -> list[VariableLengthRuns]:
     """Return the runs of a sweep at each population size, from the smallest."""
-    sizes = stores.open(sweep)["traces/M"].values.tolist()
+    sizes = np.asarray(stores.open(sweep)["traces/M"]).tolist()
     return [VariableLengthRuns(stores, sweep, M=M, **point) for M in sizes]
 
 

@@ -3,12 +3,15 @@
 numba's own cache has an index that two machines can corrupt, and fails on a damaged file or a
 folder that it cannot write. Here each compiled function is one file with a checksum, named for
 its source, its libraries and the CPU. Whatever goes wrong, the function is compiled again.
+
+Several installs may share a folder, so a file is removed only when none has loaded it for a month.
 """
 
 import hashlib
 import os
 import pickle
 import sys
+import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +27,7 @@ from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_SECONDS_KEPT_UNUSED = 30 * 24 * 3600
 _LIBRARIES = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 
 
@@ -41,6 +45,13 @@ def _folders() -> list[Path]:
 
 def _checksum(name: str, payload: bytes) -> bytes:
     return hashlib.sha256(name.encode() + payload).digest()
+
+
+def _remove_unused(folder: Path) -> None:
+    for path in (*folder.glob("*.nbc"), *folder.glob("*.partial")):
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - _SECONDS_KEPT_UNUSED:
+                path.unlink()
 
 
 class _Cache(NullCache):  # type: ignore[misc]
@@ -61,6 +72,8 @@ class _Cache(NullCache):  # type: ignore[misc]
                 content = (folder / name).read_bytes()
                 checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
                 if checksum == _checksum(name, payload):
+                    with suppress(OSError):
+                        os.utime(folder / name)  # marks it as in use
                     return CompileResult._rebuild(context, *pickle.loads(payload))
         return None
 
@@ -72,6 +85,7 @@ class _Cache(NullCache):  # type: ignore[misc]
             temporary = folder / f"{uuid.uuid4().hex}.partial"
             try:
                 folder.mkdir(parents=True, exist_ok=True)
+                _remove_unused(folder)
                 temporary.write_bytes(_checksum(name, payload) + payload)
                 return os.replace(temporary, folder / name)
             except OSError:

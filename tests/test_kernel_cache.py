@@ -4,6 +4,7 @@ import errno
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numba
@@ -88,6 +89,31 @@ def test_a_full_disk_leaves_nothing_behind(cache, monkeypatch):
 
     monkeypatch.setattr(Path, "write_bytes", write_half)
     assert compiles() and not any(cache.iterdir())
+
+
+def test_only_files_that_no_install_has_used_for_a_month_are_removed(cache):
+    def age(days):
+        for file in cache.iterdir():
+            os.utime(file, (time.time() - days * 86400,) * 2)
+
+    compiles("in use"), compiles("abandoned")
+    (cache / "interrupted.partial").touch()
+    (cache / "module.pyc").touch()
+    age(29)
+    assert compiles("also abandoned") and len(list(cache.iterdir())) == 5
+    age(31)
+    assert not compiles("in use") and compiles("new")
+    assert sorted(file.suffix for file in cache.iterdir()) == [".nbc", ".nbc", ".pyc"]
+    assert not compiles("in use")
+
+
+def test_a_file_that_cannot_be_marked_as_used_is_still_loaded(cache, monkeypatch):
+    def refuse(path):
+        raise PermissionError(path)
+
+    compiles()
+    monkeypatch.setattr(os, "utime", refuse)
+    assert not compiles()
 
 
 RACE = """

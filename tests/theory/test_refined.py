@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from epochal.theory import refined
 from epochal.theory.refined import Algorithm
-from epochal.theory.refined.epochs import Epochs
 from epochal.theory.refined.flags import loss_time_holds
+from epochal.theory.refined.steady.epochs import Epochs
 from epochal.theory.royal_road.dynamics import chance_of_starting_below
 from epochal.theory.royal_road.threshold import critical_q
 

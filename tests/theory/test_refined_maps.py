@@ -13,11 +13,12 @@ from scipy.stats import binom
 
 import epochal
 from epochal.theory import refined
-from epochal.theory.refined import Algorithm, crossover
+from epochal.theory.refined import Algorithm
 from epochal.theory.refined.algorithm import Algorithms
-from epochal.theory.refined.cases import epoch_case, with_repair_memory
-from epochal.theory.refined.centres import Centres
-from epochal.theory.refined.epochs import Epochs
+from epochal.theory.refined.maps import crossover
+from epochal.theory.refined.maps.epoch import epoch_map, with_repair_memory
+from epochal.theory.refined.steady.centres import Centres
+from epochal.theory.refined.steady.epochs import Epochs
 from epochal.theory.royal_road.dynamics import trajectory
 
 OPTIONS = [
@@ -49,7 +50,7 @@ def test_a_cut_parts_differing_bits_as_often_as_counted():
 @pytest.mark.parametrize("options", OPTIONS)
 def test_each_map_keeps_the_total_and_has_the_derivative_that_it_states(options):
     gas = Algorithms([Algorithm(4, 3, q, **options) for q in (0.02, 0.005)])
-    case = epoch_case(gas, 4)
+    case = epoch_map(gas, 4)
     assert_allclose(case.g(case.centre[:, None])[:, 0], case.centre, atol=1e-9)
     g, centres = with_repair_memory(gas, case)
     shares = np.random.default_rng(1).dirichlet(np.ones(centres.shape[1]), (2, 1))
@@ -60,7 +61,7 @@ def test_each_map_keeps_the_total_and_has_the_derivative_that_it_states(options)
 
 
 def test_the_curvature_of_proportional_selection_has_its_closed_form():
-    g, shares, _ = epoch_case(Algorithms([Algorithm(6, 4, 0.004)]), 6)
+    g, shares, _ = epoch_map(Algorithms([Algorithm(6, 4, 0.004)]), 6)
     centre = Centres.of(g, shares)
     J, C, P, f = g.jacobian(shares)[0], centre.covariance[0], shares[0], np.arange(7)
     assert_allclose(centre.push[0], -J @ C @ f / (f @ P), atol=1e-6)
@@ -178,8 +179,8 @@ def test_durations_match_measured_ones(setting, options, epoch, duration):
 def test_with_crossover_a_small_population_loses_one_block_by_drift():
     """120 runs gave a time to loss of 12,000 generations."""
     found = Epochs([Algorithm(11, 7, 2.24e-5, crossover=0.925)], [25], [11])
-    assert np.exp(found.stay.log_loss_time.item()) == pytest.approx(12_000, rel=0.3)
-    assert found.by_one_block > 0.9
+    assert np.exp(found.steady.log_loss_time.item()) == pytest.approx(12_000, rel=0.3)
+    assert found.steady.by_one_block > 0.9
 
 
 @pytest.mark.parametrize("options", [{}, *OPTIONS])

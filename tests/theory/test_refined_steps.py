@@ -12,13 +12,14 @@ from scipy.special import rel_entr, softmax
 from scipy.stats import binom, multinomial
 
 from epochal.theory import refined
-from epochal.theory.refined import branching, top_class
-from epochal.theory.refined.action import loss_action
 from epochal.theory.refined.algorithm import Algorithms
-from epochal.theory.refined.cases import epoch_case
-from epochal.theory.refined.centres import Centres
 from epochal.theory.refined.counting import block_mutation
-from epochal.theory.refined.spread import takeover_probability
+from epochal.theory.refined.innovation import branching
+from epochal.theory.refined.innovation.spread import takeover_probability
+from epochal.theory.refined.maps.epoch import epoch_map
+from epochal.theory.refined.steady import top_class
+from epochal.theory.refined.steady.action import loss_action
+from epochal.theory.refined.steady.centres import Centres
 from epochal.theory.royal_road.centres import epoch_centres
 from epochal.theory.royal_road.dynamics import trajectory
 from epochal.theory.royal_road.operators import generation_matrix
@@ -49,9 +50,7 @@ def test_the_top_centre_matches_the_exact_infinite_population(N, K, q):
 
 
 def test_fluctuations_solve_their_equations():
-    g, shares, _ = epoch_case(
-        Algorithms(refined.Algorithm(7, 4, q) for q in (1e-5, 0.004, 0.02)), 7
-    )
+    g, shares, _ = epoch_map(Algorithms(refined.Algorithm(7, 4, q) for q in (1e-5, 0.004, 0.02)), 7)
     centre = Centres.of(g, shares)
     for J, P, C, response in zip(
         g.jacobian(shares), centre.shares, centre.covariance, centre.response, strict=True
@@ -80,7 +79,7 @@ def test_one_block_is_lost_when_every_child_breaks():
 
 def test_the_action_is_the_least_over_all_paths():
     N, steps = 2, 20
-    g, (P,), _ = epoch_case(Algorithms([refined.Algorithm(N, 1, 0.08)]), N)
+    g, (P,), _ = epoch_map(Algorithms([refined.Algorithm(N, 1, 0.08)]), N)
     G = generation_matrix(N, 1, 0.08)
 
     def action(logits):

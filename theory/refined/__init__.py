@@ -4,6 +4,9 @@ They rest on the map from one generation's class shares to the next, and no cons
 docs/refined.md derives each step. The keyword ``options`` are those of `Algorithm`. Arrays run over
 the epoch n = 0..N. They are NaN where the top class would hold less than one string, and throughout
 beyond the limits on N, K and q.
+
+`maps` builds the map of one generation. From it, `steady` finds the level and the time to loss of
+each epoch, and `innovation` how long it lasts.
 """
 
 from collections.abc import Callable
@@ -14,12 +17,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..royal_road.parameters import Floats, check_count, population_sizes
+from ..royal_road.parameters import (
+    Floats,
+    check_count,
+    check_epoch,
+    check_horizon,
+    population_sizes,
+)
 from . import flags, start
 from .algorithm import Algorithm
-from .curves import DurationCurves
-from .epochs import Epochs
+from .innovation.curves import DurationCurves
 from .populations import Holds, Predicted, batches, predict, thresholds
+from .steady.epochs import Epochs
 
 __all__ = [
     "Algorithm",
@@ -40,7 +49,7 @@ __all__ = [
 
 def level(N: int, K: int, q: float, M: float, **options: Any) -> Floats:
     """Return the time average of mean fitness over each epoch's steady generations."""
-    return np.array(_of_one(_algorithm(N, K, q, M, options), M).level[0])
+    return np.array(_predict_one(_algorithm(N, K, q, M, options), M).level[0])
 
 
 def log10_loss_time(
@@ -53,12 +62,10 @@ def log10_loss_time(
     """
     ga, sizes = _algorithm(N, K, q, M, options), np.ravel(M)
     if epoch is not None:
-        check_count("epoch", epoch, least=0)
-        if epoch > N:
-            raise ValueError(f"epoch is {epoch}, but there are only epochs 0 to N = {N}.")
+        check_epoch(epoch, N)
     times, numbers = np.full((len(sizes), N + 1), np.nan), [epoch] if epoch else range(1, N + 1)
     for rows in batches([ga] * len(sizes) if ga.is_within_limits and epoch != 0 else []):
-        found = Epochs([ga] * len(rows), sizes[rows], numbers).stay.log_loss_time
+        found = Epochs([ga] * len(rows), sizes[rows], numbers).steady.log_loss_time
         times[np.ix_(rows, numbers)] = found / np.log(10)
     times = times.reshape(*np.shape(M), N + 1)
     return times if epoch is None else times[..., epoch]
@@ -66,13 +73,13 @@ def log10_loss_time(
 
 def durations(N: int, K: int, q: float, M: float, **options: Any) -> DurationCurves:
     """Return how long each epoch's first visit lasts, in runs from random strings. NaN at N."""
-    found = deepcopy(_of_one(_algorithm(N, K, q, M, options), M).durations)
+    found = deepcopy(_predict_one(_algorithm(N, K, q, M, options), M).durations)
     return DurationCurves(found.mean[0], found.times[0], found.curves[0])
 
 
 def holds(N: int, K: int, q: float, M: float, **options: Any) -> Holds:
     """Return where each prediction was tested and found right; docs/refined.md has the evidence."""
-    return Holds(*np.array(_of_one(_algorithm(N, K, q, M, options), M).holds)[:, 0])
+    return Holds(*np.array(_predict_one(_algorithm(N, K, q, M, options), M).holds)[:, 0])
 
 
 def critical_q(
@@ -84,13 +91,12 @@ def critical_q(
     check: Callable[[], None] = lambda: None,
     **options: Any,
 ) -> tuple[Floats, flags.Flags]:
-    """Return the q at which each epoch's time to loss falls to the horizon, and its flag.
+    """Return the q at which each epoch's time to loss falls to the horizon, and where it holds.
 
     It is NaN where there is none. ``check`` is called before each epoch, and may raise to stop.
     """
     ga = _algorithm(N, K, 0, M, options)
-    if not 0 < horizon < np.inf:
-        raise ValueError(f"horizon is {horizon!r}, but it must be a positive number.")
+    check_horizon(horizon)
     ((rates, trusted),) = thresholds([ga], [M], horizon, check)
     return rates, trusted > 0
 
@@ -114,5 +120,5 @@ def _algorithm(N: int, K: int, q: float, M: ArrayLike, options: dict[str, Any]) 
 
 
 @lru_cache(maxsize=64)
-def _of_one(ga: Algorithm, M: float) -> Predicted:
+def _predict_one(ga: Algorithm, M: float) -> Predicted:
     return predict([ga], [M])

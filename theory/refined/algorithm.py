@@ -99,7 +99,7 @@ class Algorithms:
     def __init__(self, each: Iterable[Algorithm]) -> None:
         self.each = list(each)
         self.first = self.each[0]
-        """Stands for all of them in what they share."""
+        """The first GA, from which to read the options that all share."""
         self.N, self.K = self.first.N, self.first.K
         self.rates = tuple(ga.q for ga in self.each)
         numbers = [(ga.q, ga.pressure, ga.crossover) for ga in self.each]

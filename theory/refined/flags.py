@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..royal_road.parameters import Floats
-from .epochs import Epochs
 from .start import chance_of_fitter_start
+from .steady.epochs import Epochs
 
 Flags = NDArray[np.bool_]
 """Over (population, epoch), as are all arrays here."""
@@ -22,7 +22,7 @@ def loss_time_holds(epochs: Epochs, log10_time: Floats | float) -> Flags:
     longest = np.minimum(np.where(M <= 500, 6, np.log10(2e7 / M)), np.where(fitter <= 0.1, 6, 5))
     if gas.first.crossover:
         # Paths between the two ways to a loss are left out, and count in long times.
-        share = epochs.by_one_block
+        share = epochs.steady.by_one_block
         longest = np.minimum(longest, np.where(share > 0.9, 6, np.where(share > 0.02, 3.5, 4)))
     in_window = (log10_time >= _shortest_loss(n)) & (log10_time <= longest)
     is_rare = (gas.crossover[:, None] > 0) & (gas.crossover[:, None] < 0.5)

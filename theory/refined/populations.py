@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 from ..royal_road.parameters import Floats
 from . import flags
 from .algorithm import HIGHEST_Q, Algorithm
-from .curves import DurationCurves
-from .epochs import Epochs, after_epoch_0
+from .innovation.curves import DurationCurves
+from .innovation.visits import first_visits
+from .steady.epochs import Epochs, after_epoch_0
 from .threshold import critical_rates
-from .visits import first_visits
 
 _MOST_AT_ONCE, _NUMBERS_AT_ONCE = 64, 2**21
 
 
 class Holds(NamedTuple):
-    """Says whether each prediction is in the range where it was found to match the GA."""
+    """Whether each prediction is in the range where it was found to match the GA."""
 
     level: flags.Flags
     duration: flags.Flags
@@ -28,7 +28,7 @@ class Holds(NamedTuple):
 
 
 class Predicted(NamedTuple):
-    """Holds all that the theory says of some populations, over (population, epoch)."""
+    """All that the theory predicts for some populations, over (population, epoch)."""
 
     level: Floats
     durations: DurationCurves
@@ -37,7 +37,7 @@ class Predicted(NamedTuple):
 
 
 def batches(gas: Sequence[Algorithm]) -> Iterator[list[int]]:
-    """Yield the places of GAs that can be `Epochs` together, or that are all past the limits."""
+    """Yield the indices of GAs that can be computed together, or that are all past the limits."""
     kinds: dict[Hashable, list[int]] = {}
     for place, ga in enumerate(gas):
         kinds.setdefault((ga.kind, ga.is_within_limits), []).append(place)
@@ -59,8 +59,8 @@ def predict(gas: Sequence[Algorithm], M: ArrayLike) -> Predicted:
         if not gas[rows[0]].is_within_limits:
             continue
         epochs = Epochs([gas[row] for row in rows], sizes[rows], range(1, shape[1]))
-        level[rows] = after_epoch_0(epochs.gas.class_fitness[:, :1], epochs.stay.level)
-        loss[rows, 1:] = epochs.stay.log_loss_time / np.log(10)
+        level[rows] = after_epoch_0(epochs.gas.class_fitness[:, :1], epochs.steady.level)
+        loss[rows, 1:] = epochs.steady.log_loss_time / np.log(10)
         found = first_visits(epochs)
         durations.mean[rows], durations.times[rows] = found.mean, found.times
         durations.curves[rows] = found.curves
@@ -74,12 +74,12 @@ def predict(gas: Sequence[Algorithm], M: ArrayLike) -> Predicted:
 def thresholds(
     gas: Sequence[Algorithm], M: ArrayLike, horizon: float, check: Callable[[], None]
 ) -> list[Floats]:
-    """Return each population's thresholds and their flags, over those two and the epochs 0..N.
+    """Return two rows over the epochs for each population: the thresholds, and where they hold.
 
     The GAs' own q plays no part. ``check`` is called before each epoch, and may raise to stop.
     """
     gas, sizes = [replace(ga, q=HIGHEST_Q) for ga in gas], np.asarray(M, dtype=float)
-    known = [_remembered(*case, horizon) for case in zip(gas, sizes.tolist(), strict=True)]
+    known = [_remembered(*each, horizon) for each in zip(gas, sizes.tolist(), strict=True)]
     new = [row for row, found in enumerate(known) if not found and gas[row].is_within_limits]
     for batch in batches([gas[row] for row in new]):
         rows = [new[place] for place in batch]

@@ -1,18 +1,13 @@
-"""The infinite population from a random start, and the first generations of a finite one."""
-
-from typing import NamedTuple
+"""The class shares of random strings, and the path of an infinite population from them."""
 
 import numpy as np
 
 from ..royal_road.operators import mutation_matrix, random_shares
 from ..royal_road.parameters import Floats
 from .algorithm import Algorithm, Algorithms
-from .cases import block_map, block_rates, class_map, mixed_weight, royal_road
-from .generation import Generation, fill_path
-from .jit import subroutine
-from .one_map import PROPORTIONAL
-from .spread import COMPLETE, LONGEST_SPREAD, Spread, blank_spread, crossing
-from .staircase import first_unaligned
+from .maps.batch import Maps
+from .maps.epoch import block_map, block_rates, class_map, mixed_weight, royal_road
+from .maps.staircase import first_unaligned
 
 
 def initial_shares(ga: Algorithm) -> Floats:
@@ -29,7 +24,7 @@ def chance_of_fitter_start(ga: Algorithm, M: Floats | float) -> Floats:
     return np.asarray(-np.expm1(M * np.log1p(-np.minimum(above, 1))))
 
 
-def early_map(gas: Algorithms) -> Generation:
+def random_blocks_map(gas: Algorithms) -> Maps:
     """Return the map on all classes in which, as in the paper, every unaligned block is random."""
     if gas.first.is_staircase:
         ones, keep = np.ones(gas.class_fitness.shape), gas.block_mutation[:, 0, :1]
@@ -46,7 +41,7 @@ def trajectory(ga: Algorithm, generations: int) -> Floats:
     """
     gas = Algorithms([ga])
     if not ga.crossover:
-        return early_map(gas).path(initial_shares(ga), generations)
+        return random_blocks_map(gas).path(initial_shares(ga), generations)
     shares, bits = np.empty((generations + 1, ga.N + 1)), random_shares(ga.K, 1)
     shares[0] = initial_shares(ga)
     for t in range(generations):
@@ -57,76 +52,3 @@ def trajectory(ga: Algorithm, generations: int) -> Floats:
             shares[t + 2 :] = shares[t + 1]
             break
     return shares
-
-
-class Start(NamedTuple):
-    """A population of M random strings, which breeds by one row of a packed `early_map`."""
-
-    g: Generation
-    room: Floats
-    row: int
-    M: float
-    shares: Floats
-    """The `initial_shares`."""
-
-
-@subroutine
-def spread_from_start(start: Start, n: int, quorum: float, resting: float) -> Spread:
-    """Return the growth of class n, given that it is the best in the initial population.
-
-    ``resting`` is the `Spread.fitness` of that epoch at rest.
-    """
-    shares, risen = _until_settled(start, n, n) if n else (np.ones((2, 1)), np.zeros(2))
-    strings, fitness, influx, _, _ = blank_spread(len(shares))
-    for t in range(len(shares)):
-        strings[t], influx[t] = max(start.M * shares[t, n], 1.0), start.M * risen[t]
-        for j in range(n + 1):
-            fitness[t] += shares[t, j] * start.g.fitness[start.row, j]
-        if n == 0 or start.g.rule != PROPORTIONAL:
-            fitness[t] = resting
-    return Spread(strings, fitness, influx, strings[0], crossing(strings, quorum))
-
-
-@subroutine
-def passing_duration(start: Start, n: int, best: int, quorums: Floats) -> float:
-    """Return the time between the quorums of n and n + 1, given a fitter string from the start.
-
-    The shares follow the infinite population on classes 0..``best``. Under 1 generation, the
-    result is the chance that the epoch is visited at all.
-    """
-    shares = _until_settled(start, best, n + 1)[0]
-    at_least, above = np.zeros(len(shares)), np.zeros(len(shares))
-    for t in range(len(shares)):
-        for j in range(n + 1, best + 1):
-            above[t] += start.M * shares[t, j]
-        at_least[t] = above[t] + start.M * shares[t, n]
-    entered, left = crossing(at_least, quorums[n]), crossing(above, quorums[n + 1])
-    # Rounding up to whole generations cancels on average, unless the run begins in the epoch.
-    return left - entered if entered else float(min(np.ceil(left), max(left + 0.5, 1.0)))
-
-
-@subroutine
-def _until_settled(start: Start, best: int, present: int) -> tuple[Floats, Floats]:
-    """Return what `fill_path` gives on classes 0..``best``, until the top class has settled.
-
-    It begins at the mean shares, given a string of class ``present`` or above.
-    """
-    fit = unfit = 0.0
-    for j in range(best + 1):
-        fit += start.shares[j] * (j >= present)
-        unfit += start.shares[j] * (j < present)
-    share = fit / (fit + unfit)
-    given = min(share / -np.expm1(start.M * np.log1p(-share)), 1.0)
-    length = 8
-    while True:
-        shares, risen = np.empty((length, best + 1)), np.zeros(length)
-        for j in range(best + 1):
-            shares[0, j] = start.shares[j] * (given / fit if j >= present else (1 - given) / unfit)
-        fill_path(start.g, start.room, start.row, shares, risen)
-        final = shares[length - 1, best]
-        if length >= LONGEST_SPREAD or not abs(final / shares[length // 2, best] - 1) >= 0.1:
-            break
-        length *= 2
-    while length > 2 and not abs(shares[length - 2, best] / final - 1) > 1 - COMPLETE:
-        length -= 1
-    return shares[:length], risen[:length]

@@ -8,7 +8,7 @@ import numpy as np
 from ..royal_road.parameters import Floats
 from . import flags
 from .algorithm import HIGHEST_Q, LOWEST_Q, Algorithm
-from .epochs import Epochs
+from .steady.epochs import Epochs
 
 # Every search tries the same rates, q = exp(STEP × an integer), so that sizes share their work.
 STEP, STRIDE = 0.025, 16
@@ -59,7 +59,7 @@ def _of_epoch(
             rows, steps = np.array(asked).T
             tried = np.exp(STEP * steps.clip(LOWEST + 1, HIGHEST - 1)).tolist()
             at = [replace(gas[row], q=q) for row, q in zip(rows, tried, strict=True)]
-            log_times = Epochs(at, sizes[rows], [n]).stay.log_loss_time[:, 0]
+            log_times = Epochs(at, sizes[rows], [n]).steady.log_loss_time[:, 0]
             # log T grows in proportion to M; arcsinh tames that for interpolation.
             for (row, step), margin in zip(
                 asked, np.arcsinh(log_times - np.log(horizon)), strict=True

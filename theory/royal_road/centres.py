@@ -83,7 +83,7 @@ def epoch_centres(N: int, K: int, q: Rates) -> EpochCentres:
 
 
 def _eigenvalue_steps(K: int, centres: Floats, offspring: Floats) -> Floats:
-    """e_{n+1} - e_n without a subtraction: y_{n+1} (G̃P^n)_{n+1} / (y · P^n).
+    """Return e_{n+1} - e_n without a subtraction: y_{n+1} (G̃P^n)_{n+1} / (y · P^n).
 
     y is the left eigenvector of epoch n + 1. Mutation is reversible about the random shares π,
     so y_j = j P_j^{n+1} / π_j.

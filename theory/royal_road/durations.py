@@ -91,7 +91,7 @@ def histogram_of_peaks(duration: Floats, level: Floats, spread: Floats, edges: F
 
 
 def _peaks(N: int, K: int, q: float, M: float, epochs: Iterable[int] | None) -> Floats:
-    """Rows T_n, f_n and σ_n for the chosen epochs."""
+    """Return the rows T_n, f_n and σ_n for the chosen epochs."""
     spread = np.sqrt(fitness_variance(N, K, q, M))
     peaks = np.array([epoch_duration(N, K, q, M), epoch_centres(N, K, q).fitness, spread])
     if epochs is not None:

@@ -138,7 +138,7 @@ def _scaled_linear_variance(N: int, K: int, q: Rates) -> Floats:
 
 
 def _cauchy_factor(rates: Floats) -> Floats:
-    """F with FᵀF = 1 / (1 - λ_i λ_j) for each row λ = 1 - ``rates``, from Blaschke products.
+    """Return F with FᵀF = 1 / (1 - λ_i λ_j) for each row λ = 1 - ``rates``, by Blaschke products.
 
     It turns the variance into a sum of squares, which loses half as many digits to cancellation.
     """

@@ -114,7 +114,7 @@ def log_random_shares(N: int, K: int) -> Floats:
 
 
 def _one_unaligned_state(K: int) -> float:
-    """1 / (2^K - 1), which underflows to 0 where 2^K would overflow."""
+    """Return 1 / (2^K - 1), which underflows to 0 where 2^K would overflow."""
     state = math.ldexp(1.0, -int(K))
     return state / (1 - state)
 
@@ -131,7 +131,7 @@ def _mutation_matrices(N: int, chances: tuple[tuple[float, float, float], ...]) 
 
 
 def _binomial_tables(N: int, success: Floats, failure: Floats) -> Floats:
-    """Row n is Binomial(n, success), by Pascal's rule, which neither subtracts nor overflows."""
+    """Return Binomial(n, success) in row n. Pascal's rule neither subtracts nor overflows."""
     tables = np.zeros((*success.shape, N + 1, N + 1))
     tables[..., 0, 0] = 1
     success, failure = success[..., None], failure[..., None]

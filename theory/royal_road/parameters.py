@@ -58,6 +58,12 @@ def check_epoch(n: int, N: int) -> None:
         raise ValueError(f"the epoch is {n}, but with N = {N} blocks epochs run from 0 to {N}.")
 
 
+def check_horizon(horizon: float) -> None:
+    """Refuse a horizon that is not a positive, finite time."""
+    if not 0 < horizon < np.inf:
+        raise ValueError(f"horizon is {horizon!r}, but it must be a positive number.")
+
+
 def epoch_numbers(N: int, K: int, q: Rates) -> Floats:
     """Check the parameters, and return n = 0..N as floats."""
     check_count("N", N)

@@ -46,7 +46,7 @@ def principal_vectors(generation: Floats, K: int) -> Floats:
 
 
 def _by_squaring(matrix: Floats, inside: Floats) -> Floats:
-    """One eigenvector for each row of ``inside``, whose ones mark a block. All go at once."""
+    """Return the eigenvector of each block of the matrix that a row of ``inside`` marks."""
     power = np.multiply(matrix[..., None, :, :], inside[:, :, None] * inside[:, None, :], order="C")
     entries = power.reshape(*power.shape[:-2], -1)
     largest = entries.max(axis=-1)
@@ -65,7 +65,7 @@ def _by_squaring(matrix: Floats, inside: Floats) -> Floats:
             vectors /= vectors.sum(axis=-1, keepdims=True)
             image = vectors @ matrix.mT * inside
             agrees = vanishes | _agree(image / image.sum(axis=-1, keepdims=True), vectors)
-            # Each keeps its first answer, which so does not depend on the other operators.
+            # Keeping the first answer makes each independent of the other operators.
             found[agrees & ~settled] = vectors[agrees & ~settled]
             if (settled := settled | agrees).all():
                 break
@@ -133,7 +133,7 @@ class _Band:
     def inverse_iteration(
         self, shift: np.float64, vector: Floats, log_left: Floats
     ) -> Floats | None:
-        """The positive eigenvector of the block as long as ``vector``; None if it does not settle.
+        """Return the positive eigenvector of the block as long as ``vector``, or None on failure.
 
         ``log_left`` is the log of the left eigenvector of the block before.
         """

@@ -80,7 +80,7 @@ def epoch_duration(N: int, K: int, q: float, M: ArrayLike) -> Floats:
 
 
 def _inner_epochs(N: int, K: int, q: float) -> Floats:
-    """n, with NaN at 0, which has no selection, and at N, which never ends."""
+    """Return n, with NaN at 0, which has no selection, and at N, which never ends."""
     n = epoch_numbers(N, K, q)
     n[[0, N]] = np.nan
     return n

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .destabilization import log10_destabilization_time
-from .parameters import Floats, check_count, population_sizes
+from .parameters import Floats, check_count, check_horizon, population_sizes
 
 Log10Time = Callable[[int, int, float, Floats], Floats]
 """(N, K, q, a 1-d array of M) -> log10 of the time to loss over (M, n); NaN where undefined.
@@ -38,7 +38,8 @@ def critical_epoch(
 
     An epoch that is not possible counts as lost, and n_c is 0 if epoch 1 is.
     """
-    holds = log10_time(N, K, q, population_sizes(M).ravel())[:, 1:] >= _log10_horizon(horizon)
+    check_horizon(horizon)
+    holds = log10_time(N, K, q, population_sizes(M).ravel())[:, 1:] >= math.log10(horizon)
     return np.asarray(np.logical_and.accumulate(holds, axis=1).sum(axis=1)).reshape(np.shape(M))
 
 
@@ -59,9 +60,10 @@ def critical_q(
     """
     check_count("N", N)
     check_count("K", K)
+    check_horizon(horizon)
     if not 1e-12 <= rtol < 1:
         raise ValueError(f"rtol is {rtol!r}, but it must be at least 1e-12 and less than 1.")
-    sizes, target = population_sizes(M).ravel(), _log10_horizon(horizon)
+    sizes, target = population_sizes(M).ravel(), math.log10(horizon)
 
     def margins(log_q: float, sizes: Floats) -> Floats:
         # log T grows in proportion to M; arcsinh tames that for interpolation.
@@ -77,16 +79,8 @@ def critical_q(
     return np.exp([roots(row) for row in range(len(sizes))]).reshape(*np.shape(M), N + 1)
 
 
-def _log10_horizon(horizon: float) -> float:
-    if not 0 < horizon < math.inf:
-        raise ValueError(
-            f"horizon is {horizon!r}, but it must be a positive number of generations."
-        )
-    return math.log10(horizon)
-
-
 def _scan(margin: Callable[[float], Floats], start: float) -> dict[float, Floats]:
-    """Margins by log q, from below every crossing until no epoch is left that has always held."""
+    """Return the margins by log q, from below every crossing to above each epoch's first."""
     samples = {start: margin(start)}
     log_q = start
     while (samples[log_q] < 0).any() and log_q > math.log(LOWEST_Q):
@@ -103,7 +97,7 @@ def _scan(margin: Callable[[float], Floats], start: float) -> dict[float, Floats
 
 @np.errstate(all="ignore")
 def _refine(margin: Callable[[float], Floats], samples: dict[float, Floats], rtol: float) -> Floats:
-    """log q of each first crossing, from samples that all the crossings share."""
+    """Return log q of each first crossing, from samples that all the crossings share."""
     roots = np.full_like(next(iter(samples.values())), np.nan)
     pending = np.arange(len(roots))
     rounds = 0
@@ -134,9 +128,9 @@ def _refine(margin: Callable[[float], Floats], samples: dict[float, Floats], rto
 
 
 def _interpolate_root(x: Floats, y: Floats, upper: NDArray[np.intp]) -> tuple[Floats, Floats]:
-    """Neville's inverse interpolation through up to six samples around each bracket.
+    """Return each root and its error, by Neville's inverse interpolation through six samples.
 
-    Returns the estimate that two successive orders confirm best, and how far they moved it.
+    The root is the estimate that the next two orders move least, and the error is that move.
     """
     nodes = upper + np.array([-1, 0, -2, 1, -3, 2])[:, None]
     clipped = nodes.clip(0, len(x) - 1)

@@ -144,7 +144,7 @@ def _check_one_class(schema: str) -> None:
 def _constructions(
     space: Space, schema: str, operator: Operator
 ) -> Iterator[tuple[float, str, str]]:
-    """The chance of each mask and its two building blocks, for each length of the donor."""
+    """Yield the chance of each mask and its two building blocks, for each length of the donor."""
     _check_one_class(schema)
     for j in space.lengths:
         for mask, chance in mask_distribution(operator, min(j, len(schema))).items():

@@ -57,14 +57,17 @@ def solve_max_length_3(shares: ArrayLike, *, p_c: float, generation: ArrayLike) 
 def _solve_prefixes(
     space: Space, P: Floats, target: str, p: float, t: NDArray[np.int64]
 ) -> tuple[Floats, Floats, Floats]:
-    """P(h1, t), P(h1h2, t) and P(h1h2h3, t). M3_12 is the moment of loci 1 and 2 in class 3."""
+    """Return P(h1, t), P(h1h2, t) and P(h1h2h3, t).
+
+    A name such as M3_12 is the centred moment of the loci 1 and 2 in the class of length 3.
+    """
 
     def moment(length: int, loci: str) -> float:
         schema = "".join(h if str(i) in loci else "*" for i, h in enumerate(target[:length], 1))
         return centred_moment(space, P, schema)
 
     def E(u: float, v: float) -> Floats:
-        """Σ_n u^(t-1-n) v^n over n < t, accurate when u and v are close or equal."""
+        """Return Σ_n u^(t-1-n) v^n over n < t, accurate when u and v are close or equal."""
         log_ratio = np.log(min(u, v) / max(u, v))
         return np.asarray(max(u, v) ** (t - 1.0) * t * exprel(t * log_ratio) / exprel(log_ratio))
 

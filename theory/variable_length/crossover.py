@@ -72,7 +72,7 @@ def crossed(space: Space, parents: Floats, operator: Operator) -> Floats:
 
 
 def _prefixes(shares: Floats) -> list[Floats]:
-    """Marginals of the first 0, 1, 2, ... loci."""
+    """Return the marginals of the first 0, 1, 2, ... loci."""
     marginals = [shares]
     while len(shares) > 1:
         shares = shares[::2] + shares[1::2]
@@ -82,9 +82,9 @@ def _prefixes(shares: Floats) -> list[Floats]:
 
 @lru_cache(maxsize=4)
 def _cut_chances(space: Space) -> list[Floats]:
-    """Item r: the chance that a cut takes just the first r of ``space.loci``, by base and donor.
+    """Return for each r the chance that a cut takes just the first r of ``space.loci``.
 
-    Only the classes that have r loci appear as donors or bases.
+    It runs over (base, donor). Only the classes that have r loci appear as donors or bases.
     """
     cuts = np.minimum.outer(space.lengths, space.lengths) + 1
     edges = (0, *space.loci, space.lengths[-1] + 1)
@@ -97,7 +97,7 @@ def _cut_chances(space: Space) -> list[Floats]:
 
 
 def _add_one_point(space: Space, parents: list[Floats], children: list[Floats]) -> None:
-    """Equations (12) to (15): a donor's prefix times a base's suffix, summed over the cuts."""
+    """Add a donor's prefix times a base's suffix for each cut: equations (12) to (15)."""
     prefixes = [_prefixes(shares) for shares in parents]
     suffixes = list(parents)
     for r, chances in enumerate(_cut_chances(space)):
@@ -136,7 +136,7 @@ _FROM_PRODUCTS = np.array([[[0.5, 0.5, 0], [-0.5, -0.5, 1]], [[-0.5, -0.5, 1], [
 
 
 def _expansions(shares: Floats, factors: Floats) -> list[Floats]:
-    """Item r has its first r loci turned into three factors each, and moved to the end."""
+    """Return for each r the shares with r loci expanded to three factors, and moved to the end."""
     stages = [shares]
     for matrix in factors:
         stages.append((stages[-1].reshape(2, -1).T @ matrix).ravel())
@@ -170,7 +170,7 @@ def _add_uniform(space: Space, parents: list[Floats], children: list[Floats]) ->
 def _add_masked(
     space: Space, parents: list[Floats], children: list[Floats], masks: MaskDistribution
 ) -> None:
-    """Any mask distribution, one mask at a time."""
+    """Add the children of any mask distribution, one mask at a time."""
     classes = list(zip(space.lengths, space.widths, parents, strict=True))
     for (N, width, base), child in zip(classes, children, strict=True):
         cube, total = base.reshape([2] * width), child.reshape([2] * width)

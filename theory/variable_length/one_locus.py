@@ -132,7 +132,7 @@ def one_locus_solution(
 
 
 def _beyond(values: Floats) -> Floats:
-    """Sums over the strictly longer classes."""
+    """Return the sums over the strictly longer classes."""
     return np.append(np.cumsum(values[:0:-1])[::-1], 0)
 
 

@@ -121,7 +121,7 @@ class Space:
         return np.full(self.size, value)
 
     def _instances(self, values: Floats, schema: str) -> Iterator[Floats]:
-        """Views of the entries that match, one for each length class."""
+        """Yield views of the entries that match, one for each length class."""
         alleles = defined_loci(schema)
         for length, width, part in zip(
             self.lengths, self.widths, self.classes(values), strict=True

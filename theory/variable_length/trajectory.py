@@ -18,7 +18,7 @@ _FEW_LOCI = 8  # up to here a step costs about the same whatever the loci
 
 @dataclass(frozen=True)
 class Trajectory:
-    """Each array runs over the requested generations along its first axis."""
+    """The shares and the mean fitness of a population, with a first axis for the generation."""
 
     proportion: Floats
     length_share: Floats
@@ -93,7 +93,7 @@ def within_reach(
 
 
 def _group(base: Space, schemata: Sequence[str]) -> dict[Space, list[int]]:
-    """Few spaces that cover the schemata, none much larger than its largest schema needs."""
+    """Return a few small spaces that cover the schemata, with the indices that each serves."""
     needs = [set(base.refined([schema]).loci) for schema in schemata]
     groups: list[tuple[set[int], list[int]]] = []
     for column in sorted(range(len(schemata)), key=lambda column: -len(needs[column])):

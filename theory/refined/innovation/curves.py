@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..royal_road.parameters import Floats
-from .generation import contiguous
-from .jit import compiled, inline
+from ...royal_road.parameters import Floats
+from ..jit import compiled, inline
+from ..maps.batch import contiguous
 
 WHOLE_GENERATIONS = 16
 POINTS = 256
@@ -16,7 +16,7 @@ POINTS = 256
 
 @dataclass(frozen=True)
 class DurationCurves:
-    """Holds the durations of the epochs n = 0..N, with NaN where there is no prediction.
+    """The durations of the epochs n = 0..N, with NaN where there is no prediction.
 
     For several populations, each array has these as its first axis.
     """
@@ -44,8 +44,8 @@ class DurationCurves:
         return result
 
 
-class Course(NamedTuple):
-    """Holds a share of the runs, and the survival curve of their duration in continuous time."""
+class SurvivalPart(NamedTuple):
+    """A share of the runs, and the survival curve of their duration in continuous time."""
 
     share: float
     times: Floats
@@ -66,8 +66,8 @@ def _at(times: Floats, survival: Floats, time: float, place: int) -> tuple[float
     while place < len(times) - 2 and times[place + 1] <= time:
         place += 1
     before, after = max(survival[place], 1e-300), max(survival[place + 1], 1e-300)
-    part = (time - times[place]) / (times[place + 1] - times[place])
-    return before * np.exp(part * np.log(after / before)), place
+    fraction = (time - times[place]) / (times[place + 1] - times[place])
+    return before * np.exp(fraction * np.log(after / before)), place
 
 
 @compiled
@@ -81,23 +81,26 @@ def _look_up(wanted: Floats, times: Floats, curves: Floats) -> None:
 
 @compiled
 def tabulate(
-    courses: tuple[Course, Course, Course], loss_time: float, times: Floats, curve: Floats
+    parts: tuple[SurvivalPart, SurvivalPart, SurvivalPart],
+    loss_time: float,
+    times: Floats,
+    curve: Floats,
 ) -> None:
-    """Fill in the ``times`` and ``curve`` of a mixture of courses, with which a loss competes."""
+    """Fill in the ``times`` and ``curve`` of a mixture of parts, with which a loss competes."""
     longest = 1.0
-    for course in courses:
-        for j in range(len(course.times) if course.share else 0):
-            longest = max(longest, course.times[j] if course.survival[j] > 1e-9 else 1.0)
+    for part in parts:
+        for j in range(len(part.times) if part.share else 0):
+            longest = max(longest, part.times[j] if part.survival[j] > 1e-9 else 1.0)
     end = 2 * max(min(longest, 30 * loss_time), WHOLE_GENERATIONS)
     ratio = (end / WHOLE_GENERATIONS) ** (1 / (POINTS - WHOLE_GENERATIONS - 1))
     for k in range(POINTS):
         times[k], curve[k] = k if k <= WHOLE_GENERATIONS else times[k - 1] * ratio, 0.0
-    for course in courses:
+    for part in parts:
         place = 0
-        for k in range(POINTS if course.share else 0):
+        for k in range(POINTS if part.share else 0):
             # A whole number of generations exceeds t when the continuous time exceeds t + 1/2.
-            survival, place = _at(course.times, course.survival, times[k] + 0.5, place)
-            curve[k] += course.share * survival
+            survival, place = _at(part.times, part.survival, times[k] + 0.5, place)
+            curve[k] += part.share * survival
     # Runs that leave within half a generation have skipped the epoch.
     for k in range(POINTS - 1, -1, -1):
         curve[k] *= np.exp(-times[k] / loss_time) / curve[0]

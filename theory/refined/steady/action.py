@@ -13,10 +13,10 @@ gives a possible path, so the least of their actions is the nearest to S.
 import numpy as np
 from numpy.typing import NDArray
 
-from ..royal_road.parameters import Floats
-from .generation import Generation, contiguous, row_of
-from .jit import compiled, inline
-from .one_map import Map, advance, pull_back
+from ...royal_road.parameters import Floats
+from ..jit import compiled, inline
+from ..maps.batch import Maps, contiguous, row_of
+from ..maps.step import Map, advance, pull_back
 
 MOST_TURNS, TOLERANCE = 60, 3e-4
 # A turn moves the path by at most this part of the way. One that does worse halves that part.
@@ -30,7 +30,7 @@ SMALL_LOAD = 2e-3
 LARGEST_TILT = 30.0
 
 
-def loss_action(g: Generation, centres: Floats, relaxation: Floats) -> Floats:
+def loss_action(g: Maps, centres: Floats, relaxation: Floats) -> Floats:
     """Return S for the loss of the top class from each of the ``centres``. It is the same at any M.
 
     It is NaN where the path would cross the corner of truncation, at which J jumps.
@@ -63,8 +63,8 @@ def _two_classes(load: Floats | float) -> Floats:
 
 @compiled
 def _least_actions(
-    g: Generation,
-    room: Floats,
+    g: Maps,
+    scratch: Floats,
     centres: Floats,
     steps: NDArray[np.intp],
     paths: Floats,
@@ -72,7 +72,7 @@ def _least_actions(
 ) -> None:
     types = centres.shape[1]
     for row in range(len(centres)):
-        one, end = row_of(g, room, row), steps[row]
+        one, end = row_of(g, scratch, row), steps[row]
         path, tilted, tilt, log_tilt = paths[0, : end + 1], paths[1], paths[2], paths[3]
         # The first guess: the top class gives way to the one below, as in a takeover run backwards.
         for t in range(end + 1):

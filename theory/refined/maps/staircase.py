@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..royal_road.parameters import Floats
-from .algorithm import Algorithms
+from ...royal_road.parameters import Floats
+from ..algorithm import Algorithms
 
 
 def mutation(gas: Algorithms, weights: Floats) -> Floats:

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..royal_road.parameters import Floats
-from .jit import compiled, inline
-from .one_map import PROPORTIONAL, TRUNCATION, Map, advance, pull_back, select
+from ...royal_road.parameters import Floats
+from ..jit import compiled, inline
+from .step import PROPORTIONAL, TRUNCATION, Map, advance, pull_back
 
 Rows = NDArray[np.intp]
 
@@ -15,7 +15,7 @@ NO_CROSSOVER = np.zeros((1, 0, 0, 0))
 MOST_STEPS, SETTLED, NEGLIGIBLE = 100_000, 1e-11, 1e-15
 
 
-class Generation(NamedTuple):
+class Maps(NamedTuple):
     """The three steps of a generation, with a row for each GA. The last type is the top class."""
 
     fitness: Floats
@@ -26,7 +26,7 @@ class Generation(NamedTuple):
     crossover: Floats
     """The chance that a child has two parents."""
     offspring: Floats = NO_CROSSOVER
-    """[row, parent, parent, child]: the chance of each type of child then. One row serves all."""
+    """[row, parent, parent, child]: the chances of a crossed child. One row can serve all GAs."""
 
     @classmethod
     def proportional(cls, fitness: Floats, mutation: Floats) -> Self:
@@ -40,7 +40,7 @@ class Generation(NamedTuple):
 
     @property
     def full_share(self) -> Floats:
-        """Return the share from which on truncation takes only top strings, or else infinity."""
+        """Return the least top share at which truncation takes only top strings, or infinity."""
         return 1 / self.pressure if self.rule == TRUNCATION else np.full(len(self.fitness), np.inf)
 
     def take(self, rows: Rows) -> Self:
@@ -63,20 +63,25 @@ class Generation(NamedTuple):
         fitness, mutation = self.fitness[:, lowest:], cut(self.mutation)
         return self._replace(fitness=fitness, mutation=mutation, offspring=cut(self.offspring))
 
-    def packed(self) -> tuple["Generation", Floats]:
-        """Return the maps in the form that the loops are compiled for, and room for `row_of`."""
+    def packed(self) -> tuple["Maps", Floats]:
+        """Return the maps in the form that the loops are compiled for, and scratch space."""
         rows, parents = self.offspring.shape[:2]
         fitness, mutation, pressure, crossover, offspring = map(
             contiguous, (*self[:2], *self[3:5], self.offspring.reshape(rows, parents, parents**2))
         )
-        room = np.empty(fitness.shape[1] * (fitness.shape[1] + 2))
-        return Generation(fitness, mutation, self.rule, pressure, crossover, offspring), room
+        scratch = np.empty(fitness.shape[1] * (fitness.shape[1] + 2))
+        return Maps(fitness, mutation, self.rule, pressure, crossover, offspring), scratch
 
     def __call__(self, shares: Floats) -> Floats:
         """Return g(x) for shares x over (row, any, type)."""
         children = np.empty((*shares.shape[:2], self.mutation.shape[2]))
         _advance_rows(*self.packed(), contiguous(shares), children)
         return children
+
+    def before_mutation(self, shares: Floats) -> Floats:
+        """Return what selection and crossover alone make of shares over (row, type)."""
+        unchanged = np.broadcast_to(np.eye(shares.shape[1]), self.mutation.shape)
+        return self._replace(mutation=unchanged)(shares[:, None])[:, 0]
 
     def jacobian(self, shares: Floats) -> Floats:
         """Return [row, i, j]: the change of g_i as the share of type j grows at the cost of all."""
@@ -88,9 +93,8 @@ class Generation(NamedTuple):
         """Return the number of children that one string of each type expects."""
         if self.rule == PROPORTIONAL:
             return np.asarray(self.fitness / np.vecdot(self.fitness, shares)[:, None])
-        parents, present = np.empty(shares.shape), contiguous(np.maximum(shares, 1e-100))
-        _select_rows(*self.packed(), present, parents)
-        return np.asarray(parents / present)
+        present = np.maximum(shares, 1e-100)  # only proportional selection comes with crossover
+        return np.asarray(self.before_mutation(present) / present)
 
     def path(self, start: Floats, generations: int) -> Floats:
         """Return the shares of the first row's infinite population, from generation 0 on."""
@@ -108,69 +112,60 @@ class Generation(NamedTuple):
 
 
 def contiguous(values: ArrayLike) -> Floats:
-    """Return floats that can be written, in C's order. Any other array would be compiled anew."""
+    """Return writable floats in C order, since numba would compile again for any other layout."""
     array = np.ascontiguousarray(values, float)
     return array if array.flags.writeable else array.copy()
 
 
 @inline
-def row_of(g: Generation, room: Floats, row: int) -> Map:
-    """Return one of the maps that `Generation.packed` gives."""
+def row_of(g: Maps, scratch: Floats, row: int) -> Map:
+    """Return one of the maps that `Maps.packed` gives."""
     types, offspring = g.fitness.shape[1], g.offspring[row if len(g.offspring) > 1 else 0]
     return Map(
         g.fitness[row], g.mutation[row], g.rule, g.pressure[row], g.crossover[row], offspring,
-        room[:types], room[types : 2 * types], room[2 * types :],
+        scratch[:types], scratch[types : 2 * types], scratch[2 * types :],
     )  # fmt: skip
 
 
 @compiled
-def fill_path(g: Generation, room: Floats, row: int, shares: Floats, risen: Floats) -> None:
+def fill_path(g: Maps, scratch: Floats, row: int, shares: Floats, influx_share: Floats) -> None:
     """Fill in the ``shares`` of each generation after the first, each summing to 1.
 
-    ``risen`` gets the share of each generation's children that reach the last type from below.
+    ``influx_share`` gets the share of the children that reach the last type from below.
     """
-    one, last = row_of(g, room, row), shares.shape[1] - 1
+    one, last = row_of(g, scratch, row), shares.shape[1] - 1
     for t in range(1, len(shares)):
         advance(one, shares[t - 1], shares[t])
-        total, risen[t - 1] = shares[t, last], 0.0
+        total, influx_share[t - 1] = shares[t, last], 0.0
         for j in range(last):
             total += shares[t, j]
-            risen[t - 1] += one.crossed[j] * one.mutation[j, last]
+            influx_share[t - 1] += one.crossed[j] * one.mutation[j, last]
         for j in range(last + 1):
             shares[t, j] /= total
 
 
 @compiled
-def _advance_rows(g: Generation, room: Floats, shares: Floats, children: Floats) -> None:
+def _advance_rows(g: Maps, scratch: Floats, shares: Floats, children: Floats) -> None:
     for row in range(len(shares)):
-        one = row_of(g, room, row)
+        one = row_of(g, scratch, row)
         for k in range(shares.shape[1]):
             advance(one, shares[row, k], children[row, k])
 
 
 @compiled
 def _pull_back_rows(
-    g: Generation, room: Floats, shares: Floats, values: Floats, slopes: Floats
+    g: Maps, scratch: Floats, shares: Floats, values: Floats, slopes: Floats
 ) -> None:
     for row in range(len(shares)):
-        one = row_of(g, room, row)
+        one = row_of(g, scratch, row)
         for i in range(len(values)):
             pull_back(one, shares[row], values[i], slopes[row, i])
 
 
 @compiled
-def _select_rows(g: Generation, room: Floats, shares: Floats, parents: Floats) -> None:
-    for row in range(len(shares)):
-        one = row_of(g, room, row)
-        select(one, shares[row])
-        for j in range(shares.shape[1]):
-            parents[row, j] = one.parents[j]
-
-
-@compiled
-def _settle(g: Generation, room: Floats, centres: Floats, children: Floats) -> None:
+def _settle(g: Maps, scratch: Floats, centres: Floats, children: Floats) -> None:
     for row in range(len(centres)):
-        one, shares, steps, moving = row_of(g, room, row), centres[row], 0, True
+        one, shares, steps, moving = row_of(g, scratch, row), centres[row], 0, True
         while moving and steps < MOST_STEPS:
             advance(one, shares, children)
             steps, moving = steps + 1, False

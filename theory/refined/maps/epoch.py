@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..royal_road.parameters import Floats
+from ...royal_road.parameters import Floats
+from ..algorithm import SELECTIONS, Algorithms
+from ..counting import count_distribution
 from . import crossover, staircase
-from .algorithm import SELECTIONS, Algorithms
-from .counting import count_distribution
-from .generation import Generation
+from .batch import Maps
 
 # The cost of a broken block depends on the centre, and the centre a little on that cost.
 ROUNDS, CLOSE = 8, 0.01
 
 
-class Block(NamedTuple):
-    """One of the blocks that the top class has aligned, in a population at rest."""
+class BlockRates(NamedTuple):
+    """How often one of the top class's aligned blocks is broken and repaired, at the centre."""
 
     weight: Floats
     """ρ: the children of a string in which it is broken, over those with it whole."""
@@ -31,16 +31,16 @@ class Block(NamedTuple):
     """The distribution of its number of zeros, d = 1..K, once broken."""
 
 
-class Case(NamedTuple):
-    """The map of one epoch, its fixed point, and the block from which it was built."""
+class EpochMap(NamedTuple):
+    """The map of one epoch, its fixed point, and the rates from which it was built."""
 
-    g: Generation
+    g: Maps
     centre: Floats
-    block: Block
+    block: BlockRates
 
 
 @np.errstate(all="ignore")
-def epoch_case(gas: Algorithms, n: int) -> Case:
+def epoch_map(gas: Algorithms, n: int) -> EpochMap:
     """Return the map of epoch n, from 1 on."""
     ga, fitness = gas.first, gas.class_fitness[:, : n + 1]
     weights = fitness if ga.is_proportional else 1.0 * (fitness == fitness[:, -1:])
@@ -62,7 +62,7 @@ def epoch_case(gas: Algorithms, n: int) -> Case:
         # The rules that go by order would overshoot. Rows that are close stay as they are.
         step = wanted if ga.crossover or not done else (weight + wanted) / 2
         weight, weights = np.where(is_far, step, weight), np.where(is_far[:, None], found, weights)
-    return Case(g, centre, block)
+    return EpochMap(g, centre, block)
 
 
 def mixed_weight(shares: Floats) -> Floats:
@@ -73,44 +73,44 @@ def mixed_weight(shares: Floats) -> Floats:
     return np.asarray(with_broken / with_whole)
 
 
-def class_map(gas: Algorithms, mutation: Floats, fitness: Floats) -> Generation:
+def class_map(gas: Algorithms, mutation: Floats, fitness: Floats) -> Maps:
     """Return the GAs' selection and crossover on types of this fitness, and then this mutation."""
     rule = SELECTIONS.index(gas.first.selection)
-    g = Generation(fitness, mutation, rule, gas.pressure, gas.crossover)
+    g = Maps(fitness, mutation, rule, gas.pressure, gas.crossover)
     if not gas.first.crossover:
         return g
     return _crossed(g, gas, crossover.between_blocks(gas, fitness.shape[1] - 1))
 
 
-def block_map(gas: Algorithms, weight: Floats) -> Generation:
+def block_map(gas: Algorithms, weight: Floats) -> Maps:
     """Return the map of one block by itself. Its types are the block's numbers of ones."""
     fitness = np.where(np.arange(gas.K + 1) < gas.K, weight[:, None], 1)
-    g = Generation.proportional(fitness, gas.block_mutation[:, ::-1, ::-1].copy())
+    g = Maps.proportional(fitness, gas.block_mutation[:, ::-1, ::-1].copy())
     return _crossed(g, gas, crossover.within_block(gas)) if gas.first.crossover else g
 
 
-def block_rates(g: Generation, shares: Floats) -> Block:
+def block_rates(g: Maps, shares: Floats) -> BlockRates:
     """Return how often a block with this `block_map` and these shares is broken and repaired."""
     weight, aligns, kept = g.fitness[:, 0], g.mutation[:, :-1, -1], g.mutation[:, -1, -1]
-    crossed = parents = shares * g.weights(shares)
-    if g.offspring.size:
-        unchanged = np.broadcast_to(np.eye(shares.shape[1]), g.mutation.shape)
-        crossed = g._replace(mutation=unchanged)(shares[:, None])[:, 0]
+    parents = shares * g.weights(shares)
+    crossed = g.before_mutation(shares) if g.offspring.size else parents
     broken = shares[:, :-1] / shares[:, :-1].sum(axis=1, keepdims=True)
     # Cuts inside the block both break and mend it, and only the balance counts.
     keep = kept * np.minimum(crossed[:, -1] / parents[:, -1], 1)
     mended = kept * np.maximum(crossed[:, -1] - parents[:, -1], 0)
     carriers = np.maximum(crossed[:, :-1].sum(axis=1), parents[:, :-1].sum(axis=1))
     repair = (np.vecdot(crossed[:, :-1], aligns) + mended) / carriers
-    return Block(weight, keep, np.where(weight, repair, np.vecdot(broken, aligns)), broken[:, ::-1])
+    return BlockRates(
+        weight, keep, np.where(weight, repair, np.vecdot(broken, aligns)), broken[:, ::-1]
+    )
 
 
-def _crossed(g: Generation, gas: Algorithms, rate: Floats) -> Generation:
+def _crossed(g: Maps, gas: Algorithms, rate: Floats) -> Maps:
     children = crossover.offspring(g.fitness.shape[1] - 1, gas.first.operator == "uniform")
     return g._replace(crossover=rate, offspring=children[None])
 
 
-def royal_road(gas: Algorithms, n: int, block: Block) -> Floats:
+def royal_road(gas: Algorithms, n: int, block: BlockRates) -> Floats:
     """Return the mutation of strings with j aligned blocks, n - j broken and N - n random ones."""
     parent, place = np.arange(n + 1)[:, None], np.arange(gas.N)
     states = np.where(place < parent, 0, np.where(place < n, 1, 2))
@@ -119,26 +119,26 @@ def royal_road(gas: Algorithms, n: int, block: Block) -> Floats:
     return children[..., : n + 1].copy()
 
 
-def with_repair_memory(gas: Algorithms, case: Case) -> tuple[Generation, Floats]:
+def with_repair_memory(gas: Algorithms, epoch: EpochMap) -> tuple[Maps, Floats]:
     """Return the map and its centre with class n - 1 split by how far its block is from repair.
 
     While the top class shrinks, fewer blocks are freshly broken and repairs dry up, which a
     constant repair chance misses. The types are 0..n-2, far, near (one flip) and n. The
     staircase is split already, and a single bit is never far.
     """
-    g, n, mutation = case.g, case.centre.shape[1] - 1, gas.block_mutation
+    g, n, mutation = epoch.g, epoch.centre.shape[1] - 1, gas.block_mutation
     if gas.first.is_staircase or gas.K == 1:
-        return g, case.centre
-    is_near, far = case.block.broken[:, :1], case.block.broken[:, None, 1:]
+        return g, epoch.centre
+    is_near, far = epoch.block.broken[:, :1], epoch.block.broken[:, None, 1:]
     # Rows: a far block, a near one and a whole one. Columns: its number of zeros in the child.
     from_far = far / far.sum(axis=2, keepdims=True) @ mutation[:, 2:]
     moves = np.concatenate([from_far, mutation[:, 1::-1]], axis=1)
     types, both = np.array([*range(n), n - 1, n]), slice(n - 1, n + 1)
-    split, shares = g.mutation[:, types[:, None], types], case.centre[:, types]
+    split, shares = g.mutation[:, types[:, None], types], epoch.centre[:, types]
     near = np.hstack([is_near.repeat(n - 1, 1), moves[..., 1] / moves[..., 1:].sum(axis=2)])
     split[..., both] *= _far_and_near(near)
     shares[:, both] *= _far_and_near(is_near[:, 0])
-    extra_repairs = mutation[:, 0, :1] ** (n - 1) * (moves[:, :2, 0] - case.block.repair[:, None])
+    extra_repairs = mutation[:, 0, :1] ** (n - 1) * (moves[:, :2, 0] - epoch.block.repair[:, None])
     split[:, both, n + 1] += extra_repairs
     split[:, [n - 1, n], [n - 1, n]] -= extra_repairs
     g = g._replace(fitness=g.fitness[:, types], mutation=np.maximum(split, 0))

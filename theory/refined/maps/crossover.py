@@ -10,8 +10,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import comb
 
-from ..royal_road.parameters import Floats
-from .algorithm import Algorithms
+from ...royal_road.parameters import Floats
+from ..algorithm import Algorithms
 
 
 @lru_cache(maxsize=128)

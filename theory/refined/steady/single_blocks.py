@@ -8,23 +8,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..royal_road.parameters import Floats
-from . import crossover
+from ...royal_road.parameters import Floats
+from ..algorithm import Algorithms
+from ..maps import crossover
+from ..maps.batch import Maps, Rows
+from ..maps.epoch import EpochMap
 from .action import loss_action
-from .algorithm import Algorithms
-from .cases import Case
 from .centres import Centres
-from .generation import Generation, Rows
-from .top_class import stay
+from .top_class import steady_state
 
 
 class SingleBlock:
     """One aligned block of epoch n in each GA, as a map with the types broken and whole."""
 
-    def __init__(self, gas: Algorithms, case: Case) -> None:
-        self.n, (weight, keep, repair, _) = case.centre.shape[1] - 1, case.block
+    def __init__(self, gas: Algorithms, epoch: EpochMap) -> None:
+        self.n, (weight, keep, repair, _) = epoch.centre.shape[1] - 1, epoch.block
         mutation = np.moveaxis(np.array([[1 - repair, repair], [1 - keep, keep]]), -1, 0)
-        g = Generation.proportional(np.array([weight, np.ones(len(weight))]).T, mutation)
+        g = Maps.proportional(np.array([weight, np.ones(len(weight))]).T, mutation)
         self.centre = Centres.of(g, g.fixed_point())
         self.action = loss_action(g, self.centre.shares, self.centre.relaxation)
         self.separation = crossover.typical_separation(gas, self.n)
@@ -58,12 +58,14 @@ def log_drift_time(blocks: Sequence[SingleBlock], rows: Rows, M: Floats) -> Floa
     each = [(block.effective_share, block.action, block.centre.top_share) for block in blocks]
     share, action, top = np.stack(each, axis=1)[..., rows]
     centres = [block.centre.take(rows) for block in blocks]
-    one = stay(centres, M * share, action, np.array([top, top]))
+    one = steady_state(centres, M * share, action, np.array([top, top]))
     return np.where(n > 1, one.log_loss_time - np.log(n), np.inf)
 
 
-def either_way(blocks: Sequence[SingleBlock], rows: Rows, first: Floats, second: Floats) -> Floats:
-    """Return the log of the time to loss, from those of the two ways.
+def combined_loss_time(
+    blocks: Sequence[SingleBlock], rows: Rows, first: Floats, second: Floats
+) -> Floats:
+    """Return the log of the time to loss, from those to lose the top class and to lose a block.
 
     Without crossover they are the same event. The rarer one counts as far as crossover, and
     not selection, decides what becomes of a pair of broken blocks.

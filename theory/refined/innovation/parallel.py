@@ -9,14 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import bdtrc
 
-from ..royal_road.operators import random_shares
-from ..royal_road.parameters import Floats
-from . import branching, crossover
-from .algorithm import Algorithms
-from .counting import count_distribution
-from .epochs import Epochs, after_epoch_0
+from ...royal_road.operators import random_shares
+from ...royal_road.parameters import Floats
+from ..algorithm import Algorithms
+from ..counting import count_distribution
+from ..maps import crossover
+from ..start import chance_of_fitter_start
+from ..steady.epochs import Epochs, after_epoch_0
+from . import branching
 from .spread import GUMBEL_SHIFT, takeover_probability
-from .start import chance_of_fitter_start
 from .waiting import DEADLINE_RATIO
 
 POINTS = 80
@@ -27,25 +28,22 @@ def parallel_waits(epochs: Epochs) -> Iterator[tuple[tuple[int, int], Floats, Fl
     gas, M = epochs.gas, epochs.M
     # Where every other string has fitness 0, one of fitness 1 is the parent of all.
     advantages = after_epoch_0(M, 1 / epochs.centre_fitness)
-    sizes, tops = (
-        M * after_epoch_0(1, part) for part in (epochs.effective_share, epochs.top_share)
-    )
-    (parted, pairs), climbed_to = (
-        crossover.separations(gas),
-        1 - chance_of_fitter_start(gas.first, M),
-    )
-    rows, standing, previous = np.arange(len(M)), np.ones(len(M)), np.full(len(M), np.inf)
+    sizes = M * after_epoch_0(1, epochs.effective_share)
+    tops = M * after_epoch_0(1, epochs.top_share)
+    parted, pairs = crossover.separations(gas)
+    climbed_to = 1 - chance_of_fitter_start(gas.first, M)
+    rows, variety_left, previous = np.arange(len(M)), np.ones(len(M)), np.full(len(M), np.inf)
     for n in range(gas.N):
         if not len(rows := rows[(tops[rows, n] >= 1) & (previous[rows] > 0)]):
             return
         # A block that spreads takes another with it, unless a cut parts them in time.
         advantage = advantages[:, n, None]
         together = (1 + M * np.minimum(advantage, 1)) ** (-2 * parted / advantage)
-        carried = np.vecdot(pairs, together) * (n > 0)
-        standing *= 1 - carried * climbed_to[:, n]
-        size = 1 / (1 / sizes[:, n] + carried / previous)
-        terms = (term[rows] for term in (M[:, 0], size, advantage[:, 0], standing * sizes[:, n]))
-        curves = _one_block(Algorithms(gas.each[row] for row in rows), *terms)
+        hitchhikes = np.vecdot(pairs, together) * (n > 0)
+        variety_left *= 1 - hitchhikes * climbed_to[:, n]
+        size = 1 / (1 / sizes[:, n] + hitchhikes / previous)
+        founders, going = variety_left * sizes[:, n], Algorithms(gas.each[row] for row in rows)
+        curves = _one_block(going, M[rows, 0], size[rows], advantage[rows, 0], founders[rows])
         for row, (times, unfound) in zip(rows.tolist(), curves, strict=True):
             # Epoch n begins in each interval with these chances, and then N - n blocks are left.
             begins = np.diff(bdtrc(n - 1, gas.N, -np.expm1(unfound)), prepend=0)

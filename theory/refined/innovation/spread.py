@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..royal_road.parameters import Floats
-from .jit import subroutine
+from ...royal_road.parameters import Floats
+from ..jit import subroutine
 
 # A spread is followed until it has gone this far; what remains is treated as rest.
 COMPLETE = 0.98
@@ -14,7 +14,7 @@ GUMBEL_SHIFT = float(np.exp(np.euler_gamma))
 
 
 class Invader(NamedTuple):
-    """Describes a lineage of fitness n + 1 in a population that rests in epoch n."""
+    """A lineage of fitness n + 1 in a population that rests in epoch n."""
 
     fitness: float
     """Its level, f_(n+1)."""
@@ -23,13 +23,13 @@ class Invader(NamedTuple):
     takeover: float
     """π, the chance that one string leads to a quorum."""
     rate: float
-    """The growth rate of those that do, log(f_(n+1) / f_n) unless drift is faster."""
+    """The growth rate of the lineages that reach it, log(f_(n+1) / f_n) unless drift is faster."""
     target: float
     """The size that unchecked growth would have reached when real growth reaches the quorum."""
 
 
 class Spread(NamedTuple):
-    """Holds the typical growth of a top class, by generation, from its founding until it rests."""
+    """The typical growth of a top class, by generation, from its founding until it rests."""
 
     strings: Floats
     """The size of the top class."""
@@ -45,7 +45,7 @@ class Spread(NamedTuple):
 
 @subroutine
 def blank_spread(generations: int | np.intp) -> Spread:
-    """Return a spread of one founder, to be filled in. Without generations it stands for none."""
+    """Return a spread of one founder, to be filled in. One of 0 generations means no spread."""
     return Spread(np.zeros(generations), np.zeros(generations), np.zeros(generations), 1.0, 0.0)
 
 
@@ -74,7 +74,7 @@ def takeover_probability(
 
 
 @subroutine
-def during(
+def growth_and_takeover(
     spread: Spread, invader: Invader, resting_fitness: float, generations: int
 ) -> tuple[Floats, Floats]:
     """Return 1 / R(s) and π(s) in each generation s, through a spread and the rest after it.
@@ -102,7 +102,7 @@ def next_spread(
     """Return the spread of an invader that has its quorum in generation ``quorum_at``.
 
     Its founders come at a rate μ per top string. It begins, with 1/π strings, when one successful
-    founder is due, and grows like its mean from then on; μ is the rate that makes it punctual.
+    founder is due, and grows like its mean from then on; μ is chosen to meet ``quorum_at``.
     There is none if it would take more than LONGEST_SPREAD generations.
     """
     needed = np.log1p(invader.takeover * invader.size / (1 - COMPLETE)) / invader.rate
@@ -112,7 +112,7 @@ def next_spread(
     last = len(spread.strings) - 1
     deadline = int(min(quorum_at, last + 1 + 8 * needed)) + 1
     generations = max(deadline + int(needed) + 2, last + 1)
-    shrink, takeover = during(spread, invader, resting_fitness, generations)
+    shrink, takeover = growth_and_takeover(spread, invader, resting_fitness, generations)
 
     # For each choice of the first generation s: μ, and whether it is in time. Sizes are over Z(s).
     rates, due = np.empty(deadline), 0.0

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..royal_road.parameters import Floats
-from .counting import block_mutation
-from .generation import contiguous
-from .jit import compiled_allocating, inline
+from ...royal_road.parameters import Floats
+from ..counting import block_mutation
+from ..jit import compiled_allocating, inline
+from ..maps.batch import contiguous
 
 # Implicit steps between two deadlines; more of them move a mean duration by about 1%.
 SUBSTEPS = 8

@@ -5,37 +5,37 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..royal_road.parameters import Floats
+from ...royal_road.parameters import Floats
+from ..jit import subroutine
 from . import branching
-from .jit import subroutine
-from .spread import GUMBEL_SHIFT, Invader, Spread, during
+from .spread import GUMBEL_SHIFT, Invader, Spread, growth_and_takeover
 
 DEADLINES_IN_SPREAD = 20
 DEADLINE_RATIO = 1.4
 
 
 class Resident(NamedTuple):
-    """Describes a population that rests in epoch n."""
+    """A population that rests in epoch n."""
 
     unaligned: float
-    """N - n."""
+    """The number of blocks that can found the next epoch: N - n, or 1 on the staircase."""
     fitness: float
-    """f_n."""
+    """Its level, f_n."""
     exchange: float
     """Parents of fitness n - 1 per parent of fitness n."""
+    # One row of `branching.Walks`.
     walk: Floats
     band: int
     aligns: Floats
-    """These three are a row of `branching.Walks`."""
     waits: Floats
     """The deadlines after a spread."""
+    # What `branching.at_rest` gives for those deadlines.
     success: Floats
     spared: Floats
-    """What `branching.at_rest` gives for them."""
 
 
 class Wait(NamedTuple):
-    """Says when the next quorum is reached, if no loss comes first."""
+    """The distribution of the time until the next quorum, if no loss comes first."""
 
     times: Floats
     """Generations since the top class was founded."""
@@ -47,7 +47,7 @@ class Wait(NamedTuple):
 def deadlines(
     aligns: Floats, size: Floats, takeover: Floats, delay: Floats, rate: Floats
 ) -> tuple[Floats, NDArray[np.intp]]:
-    """Return each row's deadlines after the spread, and after how many hardly any run waits."""
+    """Return each row's deadlines after the spread, and how many of them it needs."""
     K, climb = aligns.shape[1], (1 + np.log1p(delay)) / rate
     # The trunk must come within one flip of alignment, and then a branch must succeed.
     flip = aligns[:, 0]
@@ -75,7 +75,7 @@ def wait_for_innovation(
     _through_spread(resident, invader, spread, blocks, times, success, trunk)
 
     # ``success`` is now that of one string of the first generation.
-    survival, carried, total = np.empty(len(times)), np.zeros(K), 0.0
+    survival, next_blocks, total = np.empty(len(times)), np.zeros(K), 0.0
     failed, before = np.zeros(K), np.zeros(K)
     for j in range(len(times)):
         one_block, founder_fails = 0.0, 1.0
@@ -93,12 +93,12 @@ def wait_for_innovation(
         ended = survival[j - 1] - survival[j] if j else 0.0
         for d in range(K):
             share = failed[d] / one_block if one_block > 0 else blocks[d]
-            carried[d] += ended * (share + before[d])
+            next_blocks[d] += ended * (share + before[d])
             before[d] = share
         total += 2 * ended
     for d in range(K):
-        carried[d] = carried[d] / total if total > 0 else blocks[d]
-    return Wait(times, survival, carried)
+        next_blocks[d] = next_blocks[d] / total if total > 0 else blocks[d]
+    return Wait(times, survival, next_blocks)
 
 
 @subroutine
@@ -111,9 +111,9 @@ def _through_spread(
     success: Floats,
     trunk: Floats,
 ) -> None:
-    """For each deadline, find the trunk's state at the end of the spread, and no success."""
+    """Fill in for each deadline the chances of the trunk's states when the spread has ended."""
     count, end = spread.strings, len(spread.strings) - 1
-    shrink, takeover = during(spread, invader, resident.fitness, end + 1)
+    shrink, takeover = growth_and_takeover(spread, invader, resident.fitness, end + 1)
     # Z(s) / Z(deadline), from the end of the spread backwards.
     lateness, in_time = np.empty(len(times)), np.empty((end, len(times)))
     for j in range(len(times)):
@@ -146,8 +146,8 @@ def median(wait: Wait) -> float:
 
 
 @subroutine
-def sharpened(wait: Wait, invader: Invader, entered: float) -> Floats:
-    """Return the times of a wait from when the epoch was ``entered``, without the method's blur.
+def deconvolved(wait: Wait, invader: Invader, entered: float) -> Floats:
+    """Return the times of a wait from when the epoch was ``entered``, with their true variance.
 
     Its curve is a Laplace transform, which is the true curve with a Gumbel variable added to the
     time. The mean has been allowed for; the variance, π² / (6 rate²), is taken out here.

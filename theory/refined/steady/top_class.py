@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import exprel
 
-from ..royal_road.parameters import Floats
+from ...royal_road.parameters import Floats
 from .centres import Centres
 
 # The centre is resolved this many standard deviations to either side.
@@ -21,18 +21,25 @@ REACH = 9
 HIGH_BARRIER = 200
 
 
-class Stay(NamedTuple):
-    """Holds a value for each row of each of some `Centres`."""
+class SteadyState(NamedTuple):
+    """The times to loss and the levels of some epochs in some populations."""
 
     log_passage_time: Floats
-    """From the quorum to a loss. Fitter strings count as ordinary members of the top class."""
+    """The log of the time from the quorum to a loss.
+
+    Fitter strings count as ordinary members of the top class.
+    """
     log_loss_time: Floats
-    """The same from the count that settles a visit: its steady generations per loss."""
+    """The log of the time from the count that settles a visit: steady generations per loss."""
     level: Floats
-    """The mean fitness until then."""
+    """The mean fitness until the loss."""
+    by_one_block: Floats
+    """The share of losses in which one block drifts out, which is 0 without crossover."""
 
 
-def stay(centres: Sequence[Centres], M: Floats, action: Floats, starts: Floats) -> Stay:
+def steady_state(
+    centres: Sequence[Centres], M: Floats, action: Floats, starts: Floats
+) -> SteadyState:
     """Return the times to loss, and the level until then.
 
     The size ``M`` and the ``action`` are over the centres and their rows. So are the two parts of
@@ -41,7 +48,7 @@ def stay(centres: Sequence[Centres], M: Floats, action: Floats, starts: Floats) 
     p, top_shift, variance, level, shift, slope = np.stack(list(map(_moments, centres)), axis=1)
     M, action = M[..., None], action[..., None]
     x = _grid(p, np.sqrt(variance / M), M)
-    potential, slowness = _landscape(centres, x, p, M, action, top_shift)
+    potential, slowness = _potential(centres, x, p, M, action, top_shift)
     occupations = _log_occupation(x, potential, slowness, starts[..., None])
     largest = occupations.max(axis=-1, keepdims=True)
     weights = np.exp(occupations - largest)
@@ -54,7 +61,7 @@ def stay(centres: Sequence[Centres], M: Floats, action: Floats, starts: Floats) 
     # Without a memory, each generation loses the top class with the chance exp(-M S).
     has_no_memory = np.array([centre.g.has_no_memory for centre in centres])[..., None]
     passage, loss = np.where(has_no_memory, M * action, largest + np.log(totals))[..., 0]
-    return Stay(passage, loss, level[..., 0])
+    return SteadyState(passage, loss, level[..., 0], np.zeros(loss.shape))
 
 
 def _moments(centre: Centres) -> Floats:
@@ -68,7 +75,7 @@ def _moments(centre: Centres) -> Floats:
     return np.array([*of_top, *np.vecdot(vectors, centre.g.fitness)])[..., None]
 
 
-def _landscape(
+def _potential(
     centres: Sequence[Centres], x: Floats, p: Floats, M: Floats, action: Floats, top_shift: Floats
 ) -> tuple[Floats, Floats]:
     """Return the potential Φ on the grid of x, and log(dx / D). The density is exp(Φ) / D."""
@@ -102,7 +109,7 @@ def _landscape(
 
 
 def _grid(p: Floats, deviation: Floats, M: Floats) -> Floats:
-    """Even across the centre, and geometric towards 0 and 1, where single strings count."""
+    """Return values of x: evenly spaced around the centre, and geometric towards 0 and 1."""
     low = np.maximum(p - REACH * deviation - 8 / M, p / 8)
     high = np.minimum(p + REACH * deviation + 8 / M, 1 - (1 - low) / 32)
     last = 1e-2 * np.minimum((1 - p) / (1 - high), 1)
@@ -125,7 +132,7 @@ def _drift(centre: Centres, x: Floats) -> Floats:
 
 
 def _force_and_diffusion(centres: Sequence[Centres], x: Floats) -> tuple[Floats, Floats]:
-    """2 log(y / x) / (1 - x), and M D = (y - x) / force, which is x (1 - x) / 2 at the centre."""
+    """Return the force 2 log(y / x) / (1 - x), and M times the diffusion, (y - x) / force."""
     drift = np.array([_drift(*pair) for pair in zip(centres, x, strict=True)])
     rise = np.log1p(drift / x)
     force = 2 * rise / (1 - x)
@@ -142,7 +149,7 @@ def _integral(values: Floats, x: Floats) -> Floats:
 
 
 def _log_occupation(x: Floats, potential: Floats, slowness: Floats, start: Floats) -> Floats:
-    """log of the time near each of x[1:] before reaching 0: exp Φ / D ∫ exp -Φ to min(x, start)."""
+    """Return the log of the time that is spent near each of x[1:] before 0 is reached."""
     steps = np.diff(x)
     below = np.clip(start - x[..., :-1], 0, steps)
     rise = np.diff(potential) * below / steps

@@ -1,6 +1,6 @@
 """The map g from one generation's shares to the mean shares of the next, and its derivative.
 
-Every case of the theory is selection, then crossover, then mutation, on a few types of string in
+Every GA of the theory is selection, then crossover, then mutation, on a few types of string in
 rising order of fitness. All else is computed from `advance` and `pull_back`. Shares of only the
 lowest types give the map on those, which leaves out fitter children.
 """
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..royal_road.parameters import Floats
-from .jit import inline
+from ...royal_road.parameters import Floats
+from ..jit import inline
 
 PROPORTIONAL, TOURNAMENT, RANK, TRUNCATION = range(4)
 # A class with a smaller share is a point in the order, and a difference of F would be rounding.
@@ -18,7 +18,7 @@ TINY = 1e-9
 
 
 class Map(NamedTuple):
-    """One row of a `Generation`, with room for what lies between its steps."""
+    """One row of `Maps`, with scratch space for the shares between its steps."""
 
     fitness: Floats
     mutation: Floats
@@ -44,7 +44,7 @@ def _ranked(rule: int, pressure: float, share: float) -> tuple[float, float]:
 
 
 @inline
-def select(g: Map, shares: Floats) -> float:
+def _select(g: Map, shares: Floats) -> float:
     """Fill in the shares among the ``parents``, and return the mean fitness."""
     parents, mean, total = g.parents, 0.0, 0.0
     for j in range(len(shares)):
@@ -90,7 +90,7 @@ def _cross(g: Map, types: int) -> None:
 @inline
 def advance(g: Map, shares: Floats, children: Floats) -> None:
     """Fill in ``children`` = g(``shares``)."""
-    select(g, shares)
+    _select(g, shares)
     _cross(g, len(shares))
     for i in range(len(children)):
         total = 0.0
@@ -103,7 +103,7 @@ def advance(g: Map, shares: Floats, children: Floats) -> None:
 def pull_back(g: Map, shares: Floats, values: Floats, slopes: Floats) -> float:
     """Return values · g(``shares``), and fill in its gradient, ``slopes`` = Jᵀ ``values``."""
     types, parents, mutated = len(shares), g.parents, g.crossed
-    mean, product = select(g, shares), 0.0
+    mean, product = _select(g, shares), 0.0
     _cross(g, types)
     for j in range(types):
         total = 0.0

@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..royal_road.parameters import Floats
-from .generation import Generation, Rows
-from .one_map import TRUNCATION
+from ...royal_road.parameters import Floats
+from ..maps.batch import Maps, Rows
+from ..maps.step import TRUNCATION
 
 # 2^40 generations: longer than any relaxation that a float can tell from none.
 DOUBLINGS = 40
@@ -15,9 +15,9 @@ STEP = 1e-3
 
 
 class Centres(NamedTuple):
-    """Arrays over the rows of a `Generation`, and then over its types. None depends on M."""
+    """The fixed points of `Maps` and their fluctuations, over (row, type). None depends on M."""
 
-    g: Generation
+    g: Maps
     shares: Floats
     """P, the fixed point, or 0 if there is none."""
     response: Floats
@@ -30,7 +30,7 @@ class Centres(NamedTuple):
     """M times the amount by which the curvature of g moves the mean in a generation."""
 
     @classmethod
-    def of(cls, g: Generation, centres: Floats) -> Self:
+    def of(cls, g: Maps, centres: Floats) -> Self:
         """Return what follows from these maps and their fixed points."""
         exists = np.isfinite(centres.sum(axis=1, keepdims=True))
         shares = np.where(exists, centres, 0)
@@ -55,7 +55,7 @@ class Centres(NamedTuple):
         return self.covariance[:, -1] / self.covariance[:, -1, -1:]
 
 
-def _push(g: Generation, shares: Floats, covariance: Floats) -> Floats:
+def _push(g: Maps, shares: Floats, covariance: Floats) -> Floats:
     """Return g″ : C / 2, by central differences along the principal axes of C."""
     if g.rule == TRUNCATION:  # it is linear but for one corner, where a derivative means nothing
         return np.zeros(shares.shape)

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..royal_road.parameters import Floats
+from ...royal_road.parameters import Floats
+from ..jit import subroutine
+from ..steady.epochs import Epochs, after_epoch_0
 from .branching import Walks, at_rest, block_walks
-from .epochs import Epochs, after_epoch_0
-from .jit import subroutine
 from .spread import GUMBEL_SHIFT, Invader, takeover_probability
 from .waiting import Resident, deadlines
 
 
-class Contests(NamedTuple):
-    """Arrays with a row for each population's epochs 0, 1, ..., while it can reach the next."""
+class Invasions(NamedTuple):
+    """The resident and the invader, in a row for each epoch that a population can leave upwards."""
 
     numbers: Floats
     """The numbers of a `Resident`, and then those of an `Invader`."""
@@ -27,8 +27,8 @@ class Contests(NamedTuple):
     """The row of each population's epoch 0, and at last the number of rows."""
 
 
-def contests_of(epochs: Epochs) -> Contests:
-    """Return the contests of some populations, given all their epochs from 1 on."""
+def invasions_of(epochs: Epochs) -> Invasions:
+    """Return the invasions of some populations, given all their epochs from 1 on."""
     gas, M, mutation = epochs.gas, epochs.M, epochs.gas.block_mutation
     ga, n, intact = gas.first, np.arange(gas.N), mutation[:, 0, :1]
     size = M * after_epoch_0(1, epochs.top_share)
@@ -72,7 +72,7 @@ def contests_of(epochs: Epochs) -> Contests:
     waits, counts = deadlines(walks.aligns, breeding, takeover, delay, rate)
     residents = unaligned, fitness[rows, epoch], exchange
     invaders = fitness[rows, epoch + 1], size[rows, epoch + 1], takeover, rate, target
-    return Contests(
+    return Invasions(
         np.stack([*residents, *invaders], axis=1),
         walks,
         waits,
@@ -83,12 +83,13 @@ def contests_of(epochs: Epochs) -> Contests:
 
 
 @subroutine
-def contest(contests: Contests, row: int) -> tuple[Resident, Invader]:
-    """Return one row of the contests."""
-    unaligned, fitness, exchange, level, size, takeover, rate, target = contests.numbers[row]
-    (walk, band, aligns), waits = contests.walks, contests.waits[row][: contests.wait_counts[row]]
+def invasion(invasions: Invasions, row: int) -> tuple[Resident, Invader]:
+    """Return the resident and the invader of one row."""
+    unaligned, fitness, exchange, level, size, takeover, rate, target = invasions.numbers[row]
+    walk, band, aligns = invasions.walks
+    waits = invasions.waits[row][: invasions.wait_counts[row]]
     resident = Resident(
         unaligned, fitness, exchange, walk[row], band[row], aligns[row], waits,
-        contests.success[row], contests.spared[row],
+        invasions.success[row], invasions.spared[row],
     )  # fmt: skip
     return resident, Invader(level, size, takeover, rate, target)

@@ -13,7 +13,7 @@ import numpy as np
 from .random.streams import poisson_table
 
 
-class Mutation(NamedTuple):
+class MutationDraws(NamedTuple):
     """The numbers from which a kernel draws the mutations of one generation."""
 
     dense: bool
@@ -39,10 +39,12 @@ def is_dense(rate: float, length: int, most_per_word: int) -> bool:
     return rate * min(length, 64) > most_per_word
 
 
-def plan_mutation(chance: float, rate: float, dense: bool, *sizes: int) -> Mutation:
+def plan_mutation(chance: float, rate: float, dense: bool, *sizes: int) -> MutationDraws:
     """Return the draws for bits that each have this chance, or this rate of sites.
 
     The number of bits is the product of ``sizes``.
     """
     keep_chance = np.uint64(2**64 - int(chance * 2**64) if dense else 0)
-    return Mutation(dense, keep_chance, poisson_table(0.0 if dense else math.prod((rate, *sizes))))
+    return MutationDraws(
+        dense, keep_chance, poisson_table(0.0 if dense else math.prod((rate, *sizes)))
+    )

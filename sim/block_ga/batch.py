@@ -1,8 +1,7 @@
 """What the simulators of the block GA have in common."""
 
 from abc import abstractmethod
-from collections.abc import Collection
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -12,30 +11,19 @@ from .setting import Setting
 
 
 class BlockBatch(EpochBatch):
-    """Runs of one `Setting`, each with the stream of the seed and its replicate number."""
+    """Runs of one `Setting`, each with the stream of the seed and its replicate number.
+
+    ``rule`` holds the ``quorum``, ``settled`` and ``stop`` of `EpochBatch`.
+    """
 
     stream_name: ClassVar[str]
     """Enters the key of every random stream, so it must never change."""
 
-    def __init__(
-        self,
-        setting: Setting,
-        replicates: ArrayLike,
-        *,
-        seed: int,
-        quorum: ArrayLike,
-        settled: ArrayLike,
-        stop: Collection[str] = (),
-    ) -> None:
+    def __init__(self, setting: Setting, replicates: ArrayLike, *, seed: int, **rule: Any) -> None:
+        from_above, fitness = setting.start_epoch is not None, setting.class_fitness
+        cost = self.estimate(setting)
         super().__init__(
-            replicates,
-            self.estimate(setting),
-            fitness=setting.class_fitness,
-            M=setting.M,
-            quorum=quorum,
-            settled=settled,
-            stop=stop,
-            from_above=setting.start_epoch is not None,
+            replicates, cost, fitness=fitness, M=setting.M, from_above=from_above, **rule
         )
         self.setting = setting
         self._key = setting.key(self.stream_name, int(seed))

@@ -1,19 +1,18 @@
-"""Start and breed a population of any setting, for kernels that do not care which it is.
+"""Start and breed a population of any setting, by the plain kernel or by the general one.
 
-`prepare` gives tables with `Options` for any GA but the Royal Road's. numba compiles a kernel for
-each type of argument, and drops the branch that a type rules out.
+``options`` is the population's ``tables.options``, which is None for the Royal Road GA. It is an
+argument of its own because numba then compiles only the branch that applies.
 """
-
-from typing import Any
 
 from ..jit import inline, subroutine
 from ..simd.hints import never_inline
-from . import generation, initial, population
+from . import initial
 from .general import generation as general
 from .general.founders import draw_from_pattern
-from .general.options import new_options
+from .general.options import Options, new_options
 from .general.user_landscape import raise_failure
 from .parameters import Method, Parameters, Tables, prepare_parameters
+from .plain import large
 from .population import Population
 from .setting import Setting
 
@@ -35,49 +34,34 @@ def check_scores(setting: Setting, tables: Tables) -> None:
         raise_failure(setting, tables.options.scorer.user)
 
 
-@inline
-def _step(strings: Population, options: Any) -> None:
+@subroutine
+def step(strings: Population, options: Options | None) -> None:
+    """Replace the population by its next generation."""
     if options is None:
-        generation.step(strings)
+        large.step(strings)
     else:
         general.step(strings)
 
 
-@subroutine
-def step(strings: Population) -> None:
-    """Replace the population by its next generation."""
-    _step(strings, strings.tables.options)
-
-
 @inline
-def _adopt(strings: Population, options: Any) -> None:
+def adopt(strings: Population, options: Options | None) -> None:
+    """Make the population out of the genomes written to `blank_genomes`, in their order."""
     if options is None:
-        population.adopt(strings)
+        large.adopt(strings)
     else:
         general.adopt(strings)
 
 
-@inline
-def adopt(strings: Population) -> None:
-    """Make the population out of the genomes written to `blank_genomes`, in their order."""
-    _adopt(strings, strings.tables.options)
-
-
-@inline
-def _draw_founder(strings: Population, start_epoch: int, options: Any) -> None:
-    if options is None:
-        initial.draw_founder(strings, start_epoch)
-    else:
-        draw_from_pattern(strings, options.founder)
-
-
 @subroutine
-def populate(strings: Population, start_epoch: int) -> None:
+def populate(strings: Population, options: Options | None, start_epoch: int) -> None:
     """Make generation 0. ``start_epoch`` is the setting's `first_epoch`."""
     never_inline()
     if start_epoch < 0:
         initial.draw_random_genomes(strings)
     else:
-        _draw_founder(strings, start_epoch, strings.tables.options)
+        if options is None:
+            initial.draw_founder(strings, start_epoch)
+        else:
+            draw_from_pattern(strings, options.founder)
         initial.copy_founder(strings)
-    adopt(strings)
+    adopt(strings, options)

@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..batch import Arrays, Cost, Slice
-from ..epochs.loop import Traces, evolver
-from ..epochs.rule import Criteria, Tally
+from ..epochs.loop import Recording, evolver
 from ..jit import inline, kernel, subroutine
 from ..random.binomial import system_binomial
 from ..random.streams import STREAM_WORDS, seed
-from ..simd.memory import Pointer, pointer
+from ..simd.memory import Pointer, pointer, pointers
 from .batch import BlockBatch
 from .errors import SettingError
 from .setting import Setting
@@ -33,23 +32,21 @@ class _Chain(NamedTuple):
     weights_below: Pointer
 
 
-def _add_block(distributions: NDArray[np.float64], aligned: NDArray[np.float64]) -> None:
-    """Give each row one more block, which is aligned with that row's chance."""
-    gained = distributions[:, :-1] * aligned[:, None]
-    distributions *= 1 - aligned[:, None]
-    distributions[:, 1:] += gained
-
-
 @lru_cache(8)
 def _offspring_fitness(N: int, K: int, q: float) -> NDArray[np.float64]:
-    """Return the law of a child's fitness by its parent's (5.7), and last a random string's."""
+    """Return the distribution of a child's fitness, with a row for each parent's fitness (5.7).
+
+    A further row has the distribution for a random string.
+    """
     broken = -math.expm1(K * math.log1p(-q)) if q < 1 else 1.0
     aligns = broken * 0.5**K / (1 - 0.5**K)
     rows = np.zeros((N + 2, N + 1))
     rows[:, 0] = 1
     for block in range(N):
         chances = np.append(np.where(block < np.arange(N + 1), 1 - broken, aligns), 0.5**K)
-        _add_block(rows[:, : block + 2], chances)
+        gained = rows[:, : block + 1] * chances[:, None]
+        rows[:, : block + 1] *= 1 - chances[:, None]
+        rows[:, 1 : block + 2] += gained
     return rows
 
 
@@ -104,31 +101,24 @@ _evolve = evolver(_step, _census, _at_least)
 
 @kernel
 def _simulate(
-    offspring: NDArray[np.float64],
-    streams: NDArray[np.uint64],
-    counts: NDArray[np.int64],
-    scratch: NDArray[np.float64],
+    chains: _Chain,
     key: NDArray[np.uint64],
     replicates: NDArray[np.int64],
     start_epoch: int,
-    criteria: Criteria,
-    tally: Tally,
-    traces: Traces,
-    part: Slice,
+    recording: Recording,
 ) -> None:
-    N, M, weights = criteria.top, criteria.M, (pointer(scratch[0]), pointer(scratch[1]))
-    for run in range(part.first_run, part.end_run):
+    """Run the chains, whose streams and counts have a row for each workspace."""
+    N, M, offspring, streams, counts, weights, weights_below = chains
+    for run in range(recording.part.first_run, recording.part.end_run):
         row = run % len(streams)
-        chain = _Chain(
-            N, M, pointer(offspring), pointer(streams[row]), pointer(counts[row]), *weights
-        )
-        if part.first == 0:
+        chain = pointers(_Chain(N, M, offspring, streams[row], counts[row], weights, weights_below))
+        if recording.part.first == 0:
             seed(chain.stream, pointer(key), replicates[run])
             for fitness in range(N + 1):
                 chance = offspring[N + 1, fitness] if start_epoch < 0 else fitness == start_epoch
                 chain.weights[fitness] = chance
             _draw_counts(chain)
-        _evolve(chain, criteria, tally, traces, part, run)
+        _evolve(chain, recording, run)
 
 
 class ClassChain(BlockBatch):
@@ -145,21 +135,11 @@ class ClassChain(BlockBatch):
     def _allocate(self, workspaces: int) -> None:
         if self.setting.crossover or not self.setting.is_plain:
             raise SettingError("The class chain stands for the Royal Road GA without crossover.")
-        self._streams = np.empty((workspaces, STREAM_WORDS), np.uint64)
-        self._counts = np.empty((workspaces, self.setting.N + 1), np.int64)
+        s, streams = self.setting, np.empty((workspaces, STREAM_WORDS), np.uint64)
+        offspring = _offspring_fitness(s.N, s.K, s.q)
+        counts, scratch = np.empty((workspaces, s.N + 1), np.int64), np.empty((2, s.N + 1))
+        self._chains = _Chain(int(s.N), self.M, offspring, streams, counts, *scratch)
 
     def _simulate(self, part: Slice, traces: Arrays) -> None:
-        s = self.setting
-        _simulate(
-            _offspring_fitness(s.N, s.K, s.q),
-            self._streams,
-            self._counts,
-            np.empty((2, s.N + 1)),
-            self._key,
-            self.replicates,
-            s.first_epoch,
-            self._criteria,
-            self._tally,
-            self._traces(traces),
-            part,
-        )
+        recording = self._recording(part, traces)
+        _simulate(self._chains, self._key, self.replicates, self.setting.first_epoch, recording)

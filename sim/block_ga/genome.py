@@ -155,7 +155,7 @@ def differ(layout: GenomeLayout, a: Pointer, b: Pointer) -> bool:
 
 @inline
 def toggle(layout: GenomeLayout, source: Pointer, target: Pointer, position: int) -> int:
-    """Copy a genome with one bit flipped. Returns the fitness gained."""
+    """Copy a genome with one bit flipped. Return the fitness gained."""
     no_unroll()
     word = position >> 6 if layout.words > 1 else 0
     before = source[word]
@@ -171,7 +171,7 @@ def toggle(layout: GenomeLayout, source: Pointer, target: Pointer, position: int
 
 @lru_cache(64)
 def tail_masks(N: int, K: int, per_word: int) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
-    """Return bytes, and for each locus where in them a mask of it and all later loci begins."""
+    """Return a table of bytes, and for each locus the offset of the mask of it and later loci."""
     size, positions = 8 * genome_words(N, K, per_word), pack(N, K, per_word)[1].astype(np.int64)
     rows = np.arange(16 * size) >= 8 * size + np.arange(8)[:, None]
     places = positions % 8 * 2 * size + size - positions // 8

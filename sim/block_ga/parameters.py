@@ -20,13 +20,13 @@ from .setting import Setting
 
 SMALL_M = 32
 SMALL_SLOTS = 128
-"""In each half of a small population's pool, so that a slot fits in a byte."""
+"""The slots in each half of a small population's pool, so that their numbers fit in a byte."""
 MASKS = 256
 """How many strings' mutations `Method.SMALL_CROSSOVER` draws at once, at most."""
 MOST_SITES_PER_WORD = 10
-"""Beyond this, whole random words are cheaper."""
+"""With more mutations in a word than this, it is cheaper to draw whole random words."""
 MOST_GROUPED_WORDS = 64
-"""In a genome whose hierarchical score is found from one bit for each word."""
+"""The most words of a genome whose hierarchical score is found from one bit for each word."""
 
 _LEAST_SLOTS = 576  # room for the cuts of crossover too
 
@@ -61,14 +61,14 @@ class Parameters(NamedTuple):
     most_copied: int
     """After a rewrite, this many toggles or fewer are made in copies."""
     mutated_together: int
-    """The strings over which one Poisson number of sites falls: the children, or several broods."""
+    """The strings over which one Poisson number of sites falls, of one or several generations."""
 
 
 class Tables(NamedTuple):
     """What a kernel looks up, in arrays for Python and in pointers for a `Population`."""
 
     positions: Any
-    """Of each locus in a genome."""
+    """The bit of a genome in which each locus lies."""
     used_bits: Any
     tail_masks: Any
     tail_places: Any
@@ -153,7 +153,7 @@ def method_for(setting: Setting) -> Method:
 
 
 def is_small(setting: Setting) -> bool:
-    """Return whether this Royal Road GA has a vector's byte for each fitness, and for each slot."""
+    """Return whether this is a Royal Road GA whose M values of fitness fit in a vector of bytes."""
     return setting.is_plain and setting.M <= SMALL_M and setting.N < 255
 
 

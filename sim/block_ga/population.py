@@ -1,4 +1,4 @@
-"""A population in memory, and the Royal Road GA's evaluation and census of it.
+"""The layout of a population in memory, which all bit-level kernels share.
 
 An individual is a selection entry: its class above the slot of its genome in a pool. So
 selection copies 32 bits whatever the genome's length, and relatives share a slot. The pool has
@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import inline, subroutine
+from ..jit import inline
 from ..random.streams import STREAM_WORDS
-from ..selection.proportional import all_equal, census, count_at_least
-from ..simd.hints import never_inline, no_unroll
-from ..simd.memory import Pointer, aligned, gather_masked, halves, offset, pointer, pointers, store
-from ..simd.vectors import broadcast, lanes, signed
+from ..selection.proportional import count_at_least
+from ..simd.hints import no_unroll
+from ..simd.memory import Pointer, aligned, gather_masked, halves, offset, store
+from ..simd.vectors import broadcast, signed
 from . import genome
 from .genome import GenomeLayout
 from .parameters import MASKS, Parameters, Tables, half_slots, is_small, list_words, packing_of
@@ -44,7 +44,10 @@ _HUGE_PAGE = 2**21
 
 
 class Population(NamedTuple):
-    """A population in compiled code. All that changes during its run is in the workspace."""
+    """A population, all of whose changing state is in the workspace.
+
+    Python makes it of arrays, and a kernel converts it with `pointers`.
+    """
 
     params: Parameters
     tables: Tables
@@ -77,12 +80,6 @@ def read_bits(params: Parameters, tables: Tables, rows: NDArray[np.uint64]) -> N
     bits: NDArray[np.uint8] = octets.take(tables.positions >> 3, axis=-1)
     bits >>= (tables.positions & 7).astype(np.uint8)
     return np.bitwise_and(bits, 1, out=bits)
-
-
-@inline
-def attach(params: Parameters, tables: Tables, workspace: NDArray[np.uint64]) -> Population:
-    """Return the population that lives in a workspace."""
-    return Population(params, pointers(tables), pointer(workspace))
 
 
 @inline
@@ -139,8 +136,15 @@ def copy_to(population: Population, entries: Pointer, count: int, start: int) ->
 
 
 @inline
+def must_rewrite(population: Population, toggles: int, cross: bool) -> bool:
+    """Return whether all genomes are written anew: for crossover, or for want of free slots."""
+    counters = population.workspace
+    return cross or signed(counters[FREE]) + toggles > signed(counters[END])
+
+
+@inline
 def change_halves(population: Population) -> int:
-    """Begin the pool's other half with M slots. Returns the first."""
+    """Switch to the pool's other half, reserve M slots in it, and return the first."""
     params, counters = population.params, population.workspace
     start = params.half_slots - signed(counters[HALF])
     counters[HALF], counters[FREE] = start, start + params.M
@@ -150,7 +154,7 @@ def change_halves(population: Population) -> int:
 
 @inline
 def total_and_best(population: Population) -> tuple[int, int]:
-    """Return the Royal Road GA's sum of fitness, and any GA's best class."""
+    """Return the sum of fitness and the best class. The sum holds only in the plain kernels."""
     return signed(population.workspace[TOTAL]), signed(population.workspace[BEST])
 
 
@@ -160,16 +164,6 @@ def at_least(population: Population, fitness: int) -> int:
     no_unroll()
     params = population.params
     return count_at_least(entries_of(population), params.M, params.shift, fitness)
-
-
-@inline
-def take_census(population: Population) -> None:
-    """Note the sum and the maximum of fitness, and whether the population is a clone."""
-    no_unroll()
-    params, counters = population.params, population.workspace
-    total, best = census(entries_of(population), params.M, params.shift)
-    counters[TOTAL], counters[BEST] = total, best
-    counters[CLONAL] = params.often_clonal and all_equal(entries_of(population), params.M)
 
 
 @inline
@@ -188,24 +182,6 @@ def share_clone(population: Population, start: int) -> None:
 
 
 @inline
-def evaluate(population: Population, start: int) -> None:
-    """Make the individuals out of the M genomes from slot ``start`` on. A clone shares one."""
-    no_unroll()
-    params, layout = population.params, population.params.layout
-    entries, genomes = entries_of(population), slot_at(population, start)
-    if layout.block_words == 1:
-        for i in range(0, params.M, 8):
-            eight = genome.eight_fitnesses(layout, offset(genomes, i * layout.words))
-            store(entries, i, eight << params.shift | lanes(entries) + (start + i))
-    else:
-        for i in range(params.M):
-            fitness = genome.fitness(layout, offset(genomes, i * layout.words))
-            entries[i] = fitness << params.shift | start + i
-    if params.often_clonal:
-        share_clone(population, start)
-
-
-@inline
 def blank_genomes(population: Population) -> Pointer:
     """Return where to write M genomes, one after another, before `adopt`."""
     return slot_at(population, 0)
@@ -217,16 +193,3 @@ def reset(population: Population) -> None:
     counters = population.workspace
     counters[LIST], counters[AHEAD], counters[HALF] = 0, 0, population.params.half_slots
     change_halves(population)
-
-
-@subroutine
-def adopt(population: Population) -> None:
-    """Make the population out of the genomes written to `blank_genomes`."""
-    no_unroll()
-    never_inline()
-    reset(population)
-    for start in (0, 2 * population.params.list_words):  # vectors read a little beyond the last
-        entries = entries_of(population)
-        store(entries, start + population.params.M, broadcast(entries, 0))
-    evaluate(population, 0)
-    take_census(population)

@@ -9,23 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..batch import Arrays, Cost, Slice
-from ..epochs.loop import Traces, evolver
-from ..epochs.rule import Criteria, Tally
+from ..epochs.loop import Recording, evolver
 from ..jit import inline_only, kernel
 from ..random.streams import seed
 from ..simd.hints import no_unroll
-from ..simd.memory import pointer, stack_reals
+from ..simd.memory import pointer, pointers, stack_reals
 from . import genome, population
 from .batch import BlockBatch
 from .breeding import check_scores, populate, prepare
 from .general import generation as general
 from .general.founders import founder_pattern
 from .general.user_landscape import try_function
-from .generation import step
 from .parameters import Method, Parameters, Tables, flips, method_for, mutates_most, packing_of
-from .population import Population, at_least, attach, one_word, stream_of, total_and_best
+from .plain import large, small, small_crossover, small_population
+from .population import Population, at_least, one_word, stream_of, total_and_best
 from .setting import Setting
-from .small import masked, shared, vector
 
 STREAM_VERSION = 2
 """Raised whenever the same seed and setting give other numbers."""
@@ -33,9 +31,10 @@ STREAM_VERSION = 2
 _SCRATCH_BYTES = 72  # for each string in the general kernel, at most
 _FIRST_USER_SLICE = 1e-4  # a user's function may be far slower than its estimate
 
-_evolve_large = evolver(step, total_and_best, at_least)
-_evolve_small = evolver(shared.step, vector.total_and_best, vector.at_least)
-_evolve_small_crossover = evolver(masked.step, vector.total_and_best, vector.at_least)
+_evolve_large = evolver(large.step, total_and_best, at_least)
+_small_census = small_population.total_and_best, small_population.at_least
+_evolve_small = evolver(small.step, *_small_census)
+_evolve_small_crossover = evolver(small_crossover.step, *_small_census)
 _evolve_general = evolver(general.step, general.total_and_best, at_least)
 
 
@@ -50,64 +49,60 @@ class _Runs(NamedTuple):
 
 @inline_only
 def _population(runs: _Runs, part: Slice, run: int) -> Population:
-    strings = attach(runs.params, runs.tables, runs.workspaces[run % len(runs.workspaces)])
+    workspace = runs.workspaces[run % len(runs.workspaces)]
+    strings: Population = pointers(Population(runs.params, runs.tables, workspace))
     if part.first == 0:
         seed(stream_of(strings), pointer(runs.key), runs.replicates[run])
-        populate(strings, runs.start_epoch)
+        populate(strings, strings.tables.options, runs.start_epoch)
     return strings
 
 
 @kernel
-def _large(runs: _Runs, criteria: Criteria, tally: Tally, traces: Traces, part: Slice) -> None:
+def _large(runs: _Runs, recording: Recording) -> None:
     no_unroll()
-    for run in range(part.first_run, part.end_run):
-        strings = _population(runs, part, run)
+    for run in range(recording.part.first_run, recording.part.end_run):
+        strings = _population(runs, recording.part, run)
         if runs.params.layout.words == 1:  # compiled apart, since it then needs far less
-            _evolve_large(one_word(strings), criteria, tally, traces, part, run)
+            _evolve_large(one_word(strings), recording, run)
         else:
-            _evolve_large(strings, criteria, tally, traces, part, run)
+            _evolve_large(strings, recording, run)
 
 
 @inline_only
-def _run_small(
-    strings: Population, criteria: Criteria, tally: Tally, traces: Traces, part: Slice, run: int
-) -> None:
-    small = vector.load_state(strings, stack_reals(), part.first == 0)
-    _evolve_small(small, criteria, tally, traces, part, run)
-    vector.store_state(small)
+def _run_small(strings: Population, recording: Recording, run: int) -> None:
+    in_vectors = small_population.load_state(strings, stack_reals(), recording.part.first == 0)
+    _evolve_small(in_vectors, recording, run)
+    small_population.store_state(in_vectors)
 
 
 @kernel
-def _small(runs: _Runs, criteria: Criteria, tally: Tally, traces: Traces, part: Slice) -> None:
+def _small(runs: _Runs, recording: Recording) -> None:
     no_unroll()
-    for run in range(part.first_run, part.end_run):
-        strings = _population(runs, part, run)
+    for run in range(recording.part.first_run, recording.part.end_run):
+        strings = _population(runs, recording.part, run)
         if runs.params.layout.words == 1:
-            _run_small(one_word(strings), criteria, tally, traces, part, run)
+            _run_small(one_word(strings), recording, run)
         else:
-            _run_small(strings, criteria, tally, traces, part, run)
+            _run_small(strings, recording, run)
 
 
 @kernel
-def _small_crossover(
-    runs: _Runs, criteria: Criteria, tally: Tally, traces: Traces, part: Slice
-) -> None:
+def _small_crossover(runs: _Runs, recording: Recording) -> None:
     no_unroll()
-    for run in range(part.first_run, part.end_run):
-        small = vector.load_state(
-            one_word(_population(runs, part, run)), stack_reals(), part.first == 0
-        )
-        _evolve_small_crossover(small, criteria, tally, traces, part, run)
-        vector.store_state(small)
+    for run in range(recording.part.first_run, recording.part.end_run):
+        strings = one_word(_population(runs, recording.part, run))
+        in_vectors = small_population.load_state(strings, stack_reals(), recording.part.first == 0)
+        _evolve_small_crossover(in_vectors, recording, run)
+        small_population.store_state(in_vectors)
 
 
 @kernel
-def _general(runs: _Runs, criteria: Criteria, tally: Tally, traces: Traces, part: Slice) -> None:
+def _general(runs: _Runs, recording: Recording) -> None:
     no_unroll()
-    for run in range(part.first_run, part.end_run):
-        strings = _population(runs, part, run)
+    for run in range(recording.part.first_run, recording.part.end_run):
+        strings = _population(runs, recording.part, run)
         general.take_census(strings)
-        _evolve_general(strings, criteria, tally, traces, part, run)
+        _evolve_general(strings, recording, run)
 
 
 _KERNELS = {
@@ -139,10 +134,8 @@ class RoyalRoad(BlockBatch):
             each = sites * 2.2 + (0.7 if words == 1 else 1 + words / 2)
         else:
             each = sites * (3 + words / 2)
-        fixed, memory = (
-            30 if method == Method.LARGE else 10,
-            8 * population.workspace_words(s) + 8 * M,
-        )
+        fixed = 30 if method == Method.LARGE else 10
+        memory = 8 * population.workspace_words(s) + 8 * M
         if method == Method.GENERAL:
             fixed, memory = 70, memory + _SCRATCH_BYTES * M
             each += 0.4 * (min(s.strength, 8 + M) if s.selection == "tournament" else 2)
@@ -175,6 +168,5 @@ class RoyalRoad(BlockBatch):
         )
 
     def _simulate(self, part: Slice, traces: Arrays) -> None:
-        simulate = _KERNELS[Method(self.cost.kernel)]
-        simulate(self._runs, self._criteria, self._tally, self._traces(traces), part)
+        _KERNELS[Method(self.cost.kernel)](self._runs, self._recording(part, traces))
         check_scores(self.setting, self._runs.tables)

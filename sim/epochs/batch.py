@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..batch import Arrays, Batch, Cost
+from ..batch import Arrays, Batch, Cost, Slice
 from . import rule
 from .histogram import bins_of
-from .loop import Traces
+from .loop import Recording, Traces
 
 _UNWRITTEN = -1
 
@@ -70,16 +70,17 @@ class EpochBatch(Batch):
             fitness = self._fitness.astype(best.dtype)
             np.copyto(best, fitness.take(classes), where=classes != _UNWRITTEN)
 
-    def _traces(self, traces: Arrays) -> Traces:
-        """Return the arrays that `_simulate` was given, as the loop takes them."""
+    def _recording(self, part: Slice, traces: Arrays) -> Recording:
+        """Return the arguments of `_simulate` in the form that the loop over generations takes."""
         means = traces["mean_fitness"]
         single = means.dtype == np.float32
-        return Traces(
+        arrays = Traces(
             traces["best_class"],
             means if single else np.empty((0, 0), np.float32),
             np.empty((0, 0)) if single else means,
             traces.get("class_share", np.empty((0, 0, 0), np.float32)),
         )
+        return Recording(part, self._criteria, self._tally, arrays)
 
     def stopped(self, runs: slice = slice(None)) -> bool:
         """Return whether a stop rule has ended all of these runs."""

@@ -10,8 +10,7 @@ from ..batch import Arrays, Slice
 from ..jit import inline, kernel
 from ..stepping import SteppedRuns
 from .batch import EpochBatch
-from .loop import Traces, evolver
-from .rule import Criteria, Tally
+from .loop import Recording, evolver
 
 _BUFFER_COUNTS = 2**16
 _LEAST_AHEAD = 16
@@ -25,7 +24,7 @@ class _History(NamedTuple):
     total: NDArray[np.float64]
     best: NDArray[np.int64]
     now: NDArray[np.int64]
-    """Holds the row of the current generation."""
+    """Its one element is the row of the current generation."""
 
 
 @inline
@@ -47,10 +46,8 @@ _evolve = evolver(_step, _census, _at_least)
 
 
 @kernel
-def _tally(
-    history: _History, criteria: Criteria, tally: Tally, traces: Traces, part: Slice, run: int
-) -> None:
-    _evolve(history, criteria, tally, traces, part, run)
+def _tally(history: _History, recording: Recording, run: int) -> None:
+    _evolve(history, recording, run)
 
 
 class CountedRuns(EpochBatch):
@@ -95,7 +92,7 @@ class CountedRuns(EpochBatch):
         # The loop steps before it looks at any generation but 0.
         now = np.array([0 if part.first == 0 else -1], np.int64)
         history = _History(at_least, total, np.count_nonzero(at_least, axis=1) - 1, now)
-        _tally(history, self._criteria, self._tally, self._traces(traces), part, run)
+        _tally(history, self._recording(part, traces), run)
         if (last := self._tally.run["stopped_at"][run]) >= 0:
             for name in traces.keys() & self._observed:
                 traces[name][run, last // part.record_every + 1 - part.first_sample :] = np.nan

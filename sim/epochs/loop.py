@@ -11,7 +11,7 @@ from ..jit import inline, inline_only, subroutine
 from ..simd.hints import no_unroll, rarely
 from ..simd.memory import STACK_REALS, Pointer, offset, pointer, stack_reals
 from . import rule
-from .rule import Criteria, Tally
+from .rule import Criteria, EpochTally
 
 
 class Traces(NamedTuple):
@@ -19,17 +19,26 @@ class Traces(NamedTuple):
 
     best_class: NDArray[np.int16]
     single_means: NDArray[np.float32]
-    """Mean fitness in single precision. Either this or the next is wanted."""
+    """Mean fitness in single precision. Exactly one of this and ``double_means`` is empty."""
     double_means: NDArray[np.float64]
     class_share: NDArray[np.float32]
-    """Over the classes too."""
+    """The share of each class, over (run, sample, class)."""
+
+
+class Recording(NamedTuple):
+    """A slice of a batch's runs, with the epoch rule's criteria and the arrays for its results."""
+
+    part: Slice
+    criteria: Criteria
+    tally: EpochTally
+    traces: Traces
 
 
 @subroutine
 def _record(
     means: Pointer, bests: Pointer, totals: Pointer, samples: int, every: int, best: int, M: int
 ) -> None:
-    """Write every nth of some generations that have one best class."""
+    """Write the mean fitness and the best class of every nth of some generations."""
     per_string = 1 / M
     for i in range(samples):
         means[i], bests[i] = totals[i * every] * per_string, best
@@ -51,15 +60,14 @@ def evolver(step: Callable[..., None], census: Callable[..., Any], at_least: Any
             shares[n], fitter = (count - fitter) / M, count
 
     @inline
-    def evolve(
-        population: Any, criteria: Criteria, tallies: Tally, traces: Traces, part: Slice, run: int
-    ) -> None:
+    def evolve(population: Any, recording: Recording, run: int) -> None:
         """Breed in stretches of one best class, and tally each stretch afterwards.
 
         Only the last generation of a stretch may need the population itself: for the epoch rule,
         or for its class shares.
         """
         no_unroll()
+        part, criteria, tallies, traces = recording
         tally, totals, every = rule.tally_of(tallies, run), stack_reals(), part.record_every
         sample = (part.first + every - 1) // every
         due, cell = sample * every, run * traces.best_class.shape[1] + sample - part.first_sample

@@ -30,8 +30,8 @@ of ``settled[n]``. The count of a large population varies by less than the error
 it, and so might never reach that estimate."""
 
 LARGE_COUNT = 10**5
-"""A count that passes a ``settled[n]`` above this must also have stopped moving on. For the same
-reason it could be far from steady there, and the rest of its way would outweigh its variance."""
+"""Where ``settled[n]`` is above this, a visit settles only once its count has stopped moving on.
+So large a count can pass the estimate while it is still many standard deviations from steady."""
 
 NONE = -1
 """In place of an epoch or a generation that does not exist."""
@@ -68,7 +68,7 @@ _RUN = np.dtype(
         ("least_gap_at", "i8"),
         ("settled_at", "i8"),
         ("settled_in", "i8"),  # the epoch if the visit is settled, and else NONE
-        ("quiet_in", "i8"),  # the same once no climb is being timed either
+        ("quiet_in", "i8"),  # settled_in once no climb is being timed, and until then NONE
         # Total fitness is summed as its distance from origin, which keeps small variances exact.
         ("samples", "i8"),
         ("origin", "f8"),
@@ -103,7 +103,7 @@ class Criteria(NamedTuple):
     """Whether runs start from copies of one string, so that the first visit settles from above."""
 
 
-class Tally(NamedTuple):
+class EpochTally(NamedTuple):
     """The state and the sums of every run of a batch, or through `tally_of` of one run."""
 
     run: Any
@@ -117,12 +117,12 @@ def drop_count(top: int) -> int:
     return min(max(top, 1), MAX_DROP)  # a stored dimension cannot be empty
 
 
-def new_tally(runs: int, criteria: Criteria) -> Tally:
+def new_tally(runs: int, criteria: Criteria) -> EpochTally:
     """Return the tally of runs that have not begun."""
     state = np.zeros(runs, _RUN)
     for name in ("epoch", "highest", "first_hit", "stopped_at", "lost_at", "quiet_in"):
         state[name] = NONE
-    return Tally(
+    return EpochTally(
         state,
         np.zeros((runs, criteria.top + 1), _EPOCH),
         np.zeros((runs, criteria.top + 1, drop_count(criteria.top)), np.int32),
@@ -131,9 +131,9 @@ def new_tally(runs: int, criteria: Criteria) -> Tally:
 
 
 @inline
-def tally_of(tally: Tally, run: int) -> Tally:
+def tally_of(tally: EpochTally, run: int) -> EpochTally:
     """Narrow the tally of a batch to one run, whose state is then ``tally.run[0]``."""
-    return Tally(
+    return EpochTally(
         tally.run[run:],  # numba cannot return a bare record in a tuple
         tally.epochs[run],
         offset(pointer(tally.drops), run * tally.drops.shape[1] * tally.drops.shape[2]),
@@ -142,7 +142,7 @@ def tally_of(tally: Tally, run: int) -> Tally:
 
 
 @subroutine
-def _leave(tally: Tally, generation: int, outcome: int) -> None:
+def _leave(tally: EpochTally, generation: int, outcome: int) -> None:
     """Close the current visit, and add what it held to the sums of its epoch."""
     run = tally.run[0]
     epoch = tally.epochs[run.epoch]
@@ -164,7 +164,7 @@ def _leave(tally: Tally, generation: int, outcome: int) -> None:
 
 
 @kernel
-def _close_runs(tally: Tally, last_generations: NDArray[np.int64]) -> None:
+def _close_runs(tally: EpochTally, last_generations: NDArray[np.int64]) -> None:
     """Count the visits, and the waits for a recovery, that are still going."""
     for index, last in enumerate(last_generations):
         run = tally.run[index]
@@ -176,7 +176,9 @@ def _close_runs(tally: Tally, last_generations: NDArray[np.int64]) -> None:
             lost.recovery_generations += last - run.lost_at
 
 
-def results(tally: Tally, last_generations: NDArray[np.int64], M: int) -> dict[str, NDArray[Any]]:
+def results(
+    tally: EpochTally, last_generations: NDArray[np.int64], M: int
+) -> dict[str, NDArray[Any]]:
     """Return the sums of each run so far. Times that do not exist are -1, and such means NaN."""
     sums = tally.epochs.copy()
     _close_runs(tally._replace(epochs=sums), last_generations)
@@ -196,7 +198,7 @@ def results(tally: Tally, last_generations: NDArray[np.int64], M: int) -> dict[s
 
 
 @subroutine
-def _change_epoch(criteria: Criteria, tally: Tally, generation: int, new: int) -> None:
+def _change_epoch(criteria: Criteria, tally: EpochTally, generation: int, new: int) -> None:
     never_inline()
     run = tally.run[0]
     events = _AT_OPTIMUM if new == criteria.top else 0
@@ -274,7 +276,12 @@ def examiner(at_least: Callable[[Any, int], int]) -> Callable[..., None]:
 
     @inline_only
     def examine(
-        criteria: Criteria, tally: Tally, population: Any, generation: int, total: float, best: int
+        criteria: Criteria,
+        tally: EpochTally,
+        population: Any,
+        generation: int,
+        total: float,
+        best: int,
     ) -> None:
         no_unroll()
         run = tally.run[0]
@@ -304,8 +311,10 @@ def examiner(at_least: Callable[[Any, int], int]) -> Callable[..., None]:
 
 
 @inline
-def count(criteria: Criteria, tally: Tally, totals: Pointer, generations: int, best: int) -> None:
-    """Tally generations with one best class, whose fitness values sum to ``totals``."""
+def count(
+    criteria: Criteria, tally: EpochTally, totals: Pointer, generations: int, best: int
+) -> None:
+    """EpochTally generations with one best class, whose fitness values sum to ``totals``."""
     no_unroll()
     run = tally.run[0]
     origin, total_distance, squares = run.origin, run.sum, run.squares

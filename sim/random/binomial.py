@@ -74,4 +74,4 @@ def _sampler(
 binomial = _sampler(elementary.exp, elementary.log, elementary.log1p, elementary.log_gamma)
 """Draw how many of n trials fall on the first of two weights, alike on every machine."""
 system_binomial = _sampler(math.exp, math.log, math.log1p, math.lgamma)
-"""Draw the same with the system's functions, on which the class chain's streams rest."""
+"""Draw as `binomial` does, but with the system's logarithms. The class chain's streams need it."""

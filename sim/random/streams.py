@@ -137,7 +137,7 @@ def eight_below(stream: Pointer, n: int) -> tuple[Any, Any]:
 
 @inline
 def eight_gaps(stream: Pointer, n: int, limit: np.uint64) -> tuple[Any, Any]:
-    """Draw two vectors of numbers from 1..n-1 with the chance of ``limit``, and otherwise 0."""
+    """Draw two vectors, each lane uniform on 1..n-1 with the chance of ``limit``, and else 0."""
     first, second = eight_below(stream, n - 1)
     first, second = first + 1, second + 1
     if ~limit:
@@ -171,7 +171,7 @@ def biased_bits(stream: Pointer, wanted: np.uint64, chance: np.uint64) -> np.uin
 
 
 def chance_limit(chance: float) -> np.uint64:
-    """Return the number that a random word is at most, with this chance."""
+    """Return the limit that a random word stays within with this chance."""
     return np.uint64(max(int(float(chance) * 2**64) - 1, 0))
 
 

@@ -85,16 +85,16 @@ def take_first(
     scratch: Pointer,
     guess: Pointer,
 ) -> int:
-    """Write the first ``wanted`` of the order to ``out``, and return how many are children.
+    """Write the ``wanted`` fittest entries to ``out``, and return how many are children.
 
-    Those come first in ``out``. Unless neighbours are ``related`` by crossover, children are
+    These come first in ``out``. Unless neighbours are ``related`` by crossover, children are
     independent draws, so that the order in which they lie is already a fresh random one.
     ``guess[0]`` remembers the last class taken, which only shortens the search for it.
     """
     no_unroll()
     never_inline()
     last, above = _last_class(entries, size, shift, best, wanted, min(signed(guess[0]), best))
-    guess[0], missing, written, young = last, wanted - above, 0, 0
+    guess[0], missing, written, taken_children = last, wanted - above, 0, 0
     for group in range(1 + (children < size)):
         start, count = (children, size - children) if group else (0, children)
         target = offset(out, written)
@@ -103,5 +103,5 @@ def take_first(
         chosen = _random_subset(stream, scratch, tied, taken) if group or related else scratch
         copy_entries(chosen, taken, offset(target, higher))
         missing, written = missing - taken, written + higher + taken
-        young = young if group else written
-    return young
+        taken_children = taken_children if group else written
+    return taken_children

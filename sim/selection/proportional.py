@@ -80,7 +80,7 @@ def packed(entries: Any, wanted: int) -> Any:
 def _propose(
     random: Pointer, entries: Pointer, size: int, shift: int, unit: int, floor: int
 ) -> tuple[Any, int]:
-    """Propose eight entries. Returns a vector that begins with those accepted, and their number.
+    """Propose eight entries. Return a vector that begins with those accepted, and their number.
 
     A random 32-bit r times ``size`` proposes by its high half. The low halves of the r that
     propose one entry are ``size`` apart, so exactly c of them lie below c · size, whichever

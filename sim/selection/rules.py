@@ -22,11 +22,11 @@ from .real_weights import Sampler, new_sampler, select_by_weight
 from .tournament import select_by_rank, select_by_tournament
 
 SELECTIONS = ("proportional", "tournament", "truncation", "rank", "sigma")
-_PROPORTIONAL, _TOURNAMENT, _TRUNCATION, _RANK, _SIGMA = range(len(SELECTIONS))
+PROPORTIONAL, TOURNAMENT, TRUNCATION, RANK, SIGMA = range(len(SELECTIONS))
 _REALS = 4  # in a vector
 _TINY = 1e-300  # the least number whose reciprocal is taken
 _MOST_PROPOSALS = 4
-"""For each pick, beyond which `real_weights` is quicker. It decides how a stream is read."""
+"""With more proposals for each pick, `real_weights` is quicker. It decides the streams."""
 
 
 class Selector(NamedTuple):
@@ -41,17 +41,21 @@ class Selector(NamedTuple):
     related: bool
     """Whether neighbouring children can be siblings."""
     reads_fitness: bool
-    """Whether the census looks up each string's fitness, or the classes say all."""
+    """Whether the census looks up each string's fitness, or fitness equals class."""
     fitness: Any
     """By class, with room for whatever the class bits of an entry can hold."""
     weights: Any
     """By individual: its fitness after the census, and its weight during selection."""
     longer: Any
+    """The entries of the elite or of truncation's parents, whichever are more."""
     shorter: Any
-    """These two are the first strings of the order. The next two are each one of them."""
+    """The entries of the smaller of these two groups."""
     survivors: Any
+    """The elite: the same array as ``longer`` or as ``shorter``."""
     breeding: Any
+    """Truncation's parents: the same array as ``longer`` or as ``shorter``."""
     guesses: Any
+    """The lowest class in ``longer`` and in ``shorter`` last time, where the next search begins."""
     scratch: Any
     integer_scratch: Any
     sampler: Sampler
@@ -92,7 +96,7 @@ def new_selector(
 
 
 @inline
-def _first(reals: Any, count: int, weights: Pointer) -> Any:
+def _first_lanes(reals: Any, count: int, weights: Pointer) -> Any:
     """Return a vector of reals with 0 beyond its first ``count`` lanes."""
     present = recast(lanes(halves(weights)) >> 1 < count, np.uint64)
     return recast(recast(reals, np.uint64) & present, np.float64)
@@ -108,7 +112,7 @@ def fitness_census(
     if not selector.reads_fitness:
         return float(total), best
     fitness, weights, last = selector.fitness, selector.weights, (size - 1) & -_REALS
-    sums = _first(gather_shifted(fitness, offset(entries, last), shift), size - last, weights)
+    sums = _first_lanes(gather_shifted(fitness, offset(entries, last), shift), size - last, weights)
     store(weights, last, sums)
     for i in range(0, last, _REALS):
         some = gather_shifted(fitness, offset(entries, i), shift)
@@ -146,7 +150,7 @@ def _sigma_scaling(fitness: Pointer, size: int, best: float, worst: float, cap: 
     """
     no_unroll()
     unit, last = 1 / max(best - worst, _TINY), (size - 1) & -_REALS
-    sums = _first((load(fitness, last) - best) * unit, size - last, fitness)
+    sums = _first_lanes((load(fitness, last) - best) * unit, size - last, fitness)
     squares = sums * sums
     for i in range(0, last, _REALS):
         some = (load(fitness, i) - best) * unit
@@ -161,11 +165,11 @@ def _weigh(scaling: _Scaling, fitness: Pointer, count: int, weights: Pointer) ->
     """Write the weights of ``count`` values of fitness, and return their sum."""
     no_unroll()
     base, unit, slope, intercept, cap = scaling
-    sums = _first(load(fitness, 0), 0, weights)
+    sums = _first_lanes(load(fitness, 0), 0, weights)
     for i in range(0, count, _REALS):
         some = minimum(maximum((load(fitness, i) - base) * unit * slope + intercept, 0.0), cap)
         store(weights, i, some)
-        sums = sums + (some if i + _REALS < count else _first(some, count - i, weights))
+        sums = sums + (some if i + _REALS < count else _first_lanes(some, count - i, weights))
     return real_sum(sums)  # type: ignore[no-any-return]
 
 
@@ -184,7 +188,7 @@ def _select_by_fitness(
     no_unroll()
     (worst, best), weights, picks = classes, selector.weights, size - selector.elite
     top, span = selector.fitness[best], best - worst + 1
-    if selector.rule == _SIGMA:
+    if selector.rule == SIGMA:
         scaling = _sigma_scaling(weights, size, top, selector.fitness[worst], selector.pressure)
         accepts_enough = min(scaling.intercept, scaling.cap) <= _MOST_PROPOSALS
     else:
@@ -205,7 +209,7 @@ def _select_by_fitness(
 def _take_first_of_order(
     stream: Pointer, selector: Selector, entries: Pointer, size: int, shift: int, best: int
 ) -> None:
-    """Find the survivors and those that breed. The fewer are among the others, as in one order."""
+    """Find the elite and truncation's parents. The smaller group is taken from the larger."""
     no_unroll()
     elite, breeders = selector.elite, selector.breeders
     children, wanted, fewer = size - elite, max(elite, breeders), min(elite, breeders)
@@ -243,16 +247,16 @@ def select_parents(
     no_unroll()
     rule, picks, scratch = selector.rule, size - selector.elite, selector.scratch
     _take_first_of_order(stream, selector, entries, size, shift, best)
-    weighs = selector.reads_fitness and rule in (_PROPORTIONAL, _SIGMA)
+    weighs = selector.reads_fitness and rule in (PROPORTIONAL, SIGMA)
     worst = _worst_class(entries, size, shift) if weighs else best
     if worst < best:
         _select_by_fitness(stream, selector, entries, size, shift, total, (worst, best), out)
-    elif rule == _PROPORTIONAL and not weighs:
+    elif rule == PROPORTIONAL and not weighs:
         select(stream, entries, size, shift, int(total), best, out, picks, selector.integer_scratch)
-    elif rule == _RANK and size > 1:
+    elif rule == RANK and size > 1:
         select_by_rank(stream, entries, size, shift, selector.contest_limit, out, picks, scratch)
     else:  # one draw is a uniform pick, which any rule makes among equals
-        if rule == _TRUNCATION:
+        if rule == TRUNCATION:
             entries, size = selector.breeding, selector.breeders
-        draws = int(selector.pressure) if rule == _TOURNAMENT else 1
+        draws = int(selector.pressure) if rule == TOURNAMENT else 1
         select_by_tournament(stream, entries, size, shift, best, draws, out, picks)

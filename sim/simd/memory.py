@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .defining import BYTES, I32, I64, WIDE_BYTES, Vector, instruction, resized, spread
 
 Pointer = Any
-"""To the elements of an array, in compiled code. Indexing it checks nothing."""
+"""A pointer to the elements of an array, in compiled code. Indexing it checks nothing."""
 STACK_REALS = 256
 _DATA = 4  # the field of numba's array structure that points to its elements
 
@@ -94,35 +94,30 @@ def store(start: Any, index: Any, vector: Any) -> Any:
     return types.void, emit
 
 
-def _gather(table: Any, place: Callable[[Any, Any, Any], Any]) -> Any:
-    vector = Vector(table.dtype)
+def _gather(place: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """Return the operation that fills a vector from a table, at the ``place`` of each key."""
 
-    def emit(b: Any, table: Any, keys: Any, number: Any) -> Any:
-        result = vector.llvm(None)
-        for lane in map(I32, range(vector.llvm.count)):
-            index = place(b, b.zext(b.load(b.gep(keys, [lane])), I64), number)
-            result = b.insert_element(result, b.load(b.gep(table, [index])), lane)
-        return result
+    def gather(table: Any, keys: Any, number: Any) -> Any:
+        vector = Vector(table.dtype)
 
-    return vector, emit
+        def emit(b: Any, table: Any, keys: Any, number: Any) -> Any:
+            result = vector.llvm(None)
+            for lane in map(I32, range(vector.llvm.count)):
+                index = place(b, b.zext(b.load(b.gep(keys, [lane])), I64), number)
+                result = b.insert_element(result, b.load(b.gep(table, [index])), lane)
+            return result
 
+        return vector, emit
 
-@instruction
-def gather_masked(table: Any, keys: Any, mask: Any) -> Any:
-    """Return the vector of ``table[keys[lane] & mask]``. Keys have 8 or 32 bits."""
-    return _gather(table, ir.IRBuilder.and_)
-
-
-@instruction
-def gather_shifted(table: Any, keys: Any, shift: Any) -> Any:
-    """Return the vector of ``table[keys[lane] >> shift]``. ``keys`` points to 32-bit numbers."""
-    return _gather(table, ir.IRBuilder.lshr)
+    return instruction(gather)
 
 
-@instruction
-def gather_scaled(table: Any, keys: Any, size: Any) -> Any:
-    """Return the vector of ``table[keys[lane] * size >> 32]``. Keys have 32 bits."""
-    return _gather(table, lambda b, key, size: b.lshr(b.mul(key, size), I64(32)))
+gather_masked = _gather(ir.IRBuilder.and_)
+"""Return the vector of ``table[keys[lane] & mask]``. Keys have 8 or 32 bits."""
+gather_shifted = _gather(ir.IRBuilder.lshr)
+"""Return the vector of ``table[keys[lane] >> shift]``. Keys have 32 bits."""
+gather_scaled = _gather(lambda b, key, size: b.lshr(b.mul(key, size), I64(32)))
+"""Return the vector of ``table[keys[lane] * size >> 32]``. Keys have 32 bits."""
 
 
 @instruction

@@ -61,37 +61,27 @@ def _avx2(b: Any, name: str, x: Any, y: Any) -> Any:
     return b.call(instruction, [x, y])
 
 
-def _pick(b: Any, vector: Any, indices: Any, group: int) -> Any:
-    """Give each lane the one that its index names, within its own group of lanes."""
-    result = vector
-    for first in range(0, vector.type.count, group):
-        choices = _shuffle(b, vector, range(first, first + group))
-        for place in map(I32, range(first, first + group)):
-            index = b.and_(b.extract_element(indices, place), indices.type.element(group - 1))
-            result = b.insert_element(result, b.extract_element(choices, index), place)
-    return result
-
-
-@instruction
-def permute(vector: Any, indices: Any) -> Any:
-    """Return the vector whose lane i is lane ``indices[i] % 8`` of one with 32-bit lanes."""
+def _permutation(avx2_name: str, group: int) -> Callable[..., Any]:
+    """Return the operation that gives each lane the one that its index names, within its group."""
 
     def emit(b: Any, vector: Any, indices: Any) -> Any:
-        return _avx2(b, "permd", vector, indices) if _has_avx2() else _pick(b, vector, indices, 8)
+        if _has_avx2():
+            return _avx2(b, avx2_name, vector, indices)
+        result = vector
+        for first in range(0, vector.type.count, group):
+            choices = _shuffle(b, vector, range(first, first + group))
+            for place in map(I32, range(first, first + group)):
+                index = b.and_(b.extract_element(indices, place), indices.type.element(group - 1))
+                result = b.insert_element(result, b.extract_element(choices, index), place)
+        return result
 
-    return vector, emit
+    return instruction(lambda vector, indices: (vector, emit))
 
 
-@instruction
-def permute_halves(vector: Any, indices: Any) -> Any:
-    """Return in byte i byte ``indices[i] % 16`` of the same half. Indices are below 128."""
-
-    def emit(b: Any, vector: Any, indices: Any) -> Any:
-        return (
-            _avx2(b, "pshuf.b", vector, indices) if _has_avx2() else _pick(b, vector, indices, 16)
-        )
-
-    return vector, emit
+permute = _permutation("permd", 8)
+"""Return the vector whose lane i is lane ``indices[i] % 8`` of one with 32-bit lanes."""
+permute_halves = _permutation("pshuf.b", 16)
+"""Return in byte i byte ``indices[i] % 16`` of the same half. Indices are below 128."""
 
 
 @instruction
@@ -165,8 +155,9 @@ def _least_halves(b: Any, x: Any, y: Any) -> Any:
 
 
 four_sums = _fourfold(ir.IRBuilder.add)
+"""Return the vector of the sums of four vectors."""
 eight_minima = _fourfold(_least_halves)
-"""As `four_sums`, but it takes the least of the low halves, and that of the high halves."""
+"""Return for each of four vectors the least of its low halves, and that of its high halves."""
 
 
 @instruction

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import inline, subroutine
-from ..mutation import Mutation, is_dense, plan_mutation, toggle_rate
+from ..mutation import MutationDraws, is_dense, plan_mutation, toggle_rate
 from ..random.streams import (
     BUFFER_WORDS,
     available,
@@ -41,7 +41,7 @@ class Breeding(NamedTuple):
     uniform: bool
     mutates: bool
     longest: int
-    mutation: Mutation
+    mutation: MutationDraws
     picks: NDArray[np.uint32]
     sampler: Sampler
 
@@ -79,7 +79,7 @@ def _pick_parents(
 
 @inline
 def _spare_uncrossed(stream: Pointer, picks: Pointer, M: int, limit: np.uint64) -> None:
-    """Give a child that is not to be crossed its base as its donor, which spares a branch."""
+    """Set the donor of each uncrossed child to its base, so that crossover needs no branch."""
     start = 0
     while start < M:
         count = min(available(stream, 1), M - start)

@@ -56,7 +56,7 @@ class Census(NamedTuple):
 
 
 class Mixing(NamedTuple):
-    """For the loci that two or more of the first generation's length classes have."""
+    """The tables of `follow_gaps`, for the loci that two or more lengths of generation 0 have."""
 
     shortest: NDArray[np.int64]
     """By locus, the shortest of those classes."""
@@ -134,7 +134,7 @@ def _code(strings: Strings, i: int) -> int:
 
 @inline
 def evaluate(strings: Strings, landscape: SchemaFitness) -> float:
-    """Fill ``landscape.fitness``, and give its sum."""
+    """Fill ``landscape.fitness``, and return its sum."""
     if len(landscape.values) == 0:
         return float(strings.size)
     fitness, marks = pointer(landscape.fitness), pointer(landscape.marks)

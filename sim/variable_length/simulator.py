@@ -4,7 +4,6 @@ All M individuals are replaced in each generation, and each child is made on its
 in proportion to fitness; with chance p_c, a crossover with a donor drawn likewise; then mutation.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,17 +16,9 @@ from ..jit import inline, kernel
 from ..random.streams import STREAM_WORDS, seed, stream_key
 from ..simd.memory import Pointer, halves, offset, pointer
 from . import breeding, census
-from .breeding import MAX_M, Breeding, breed
-from .census import (
-    Census,
-    Mixing,
-    SchemaFitness,
-    count_lengths,
-    count_schemata,
-    evaluate,
-    follow_gaps,
-)
-from .strings import MAX_LENGTH, Strings, pack, unpack, word_count
+from .breeding import Breeding, breed
+from .census import Census, Mixing, SchemaFitness
+from .strings import Strings, pack, word_count
 
 STREAM_VERSION = 2
 """Raised whenever the same seed and setting give other numbers."""
@@ -36,7 +27,7 @@ OPERATORS = ("one-point", "uniform")
 MIXING_GENERATIONS = 10
 """Mixing is measured over this many first generations, before drift has moved the lengths far."""
 FITNESS_RANGE = (1e-100, 1e100)
-"""Of a positive fitness, so that no sum or ratio overflows."""
+"""The range of a positive fitness, within which no sum or ratio overflows."""
 
 _SLACK = 4  # words that a vector may read beyond a workspace's strings
 
@@ -45,7 +36,8 @@ _SLACK = 4  # words that a vector may read beyond a workspace's strings
 class VariableLengthSetting:
     """Generation 0 as a count for each string, the operators, and the landscape.
 
-    A string's fitness is that of the last schema in ``fitness`` that it matches, or else 1.
+    A string's fitness is that of the last schema in ``fitness`` that it matches, or else 1. The
+    caller checks the values against `MAX_M`, `MAX_LENGTH`, `OPERATORS` and `FITNESS_RANGE`.
     """
 
     counts: Mapping[str, int]
@@ -53,26 +45,6 @@ class VariableLengthSetting:
     p_m: float = 0.0
     operator: str = "one-point"
     fitness: Mapping[str, float] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        for string, count in self.counts.items():
-            if not re.fullmatch(f"[01]{{1,{MAX_LENGTH}}}", string) or count < 0 or count % 1:
-                raise ValueError(
-                    f"counts has {count} of {string!r}, but needs whole numbers of strings "
-                    f"of 1 to {MAX_LENGTH} 0s and 1s."
-                )
-        if not 1 <= self.M <= MAX_M:
-            raise ValueError(f"counts sums to {self.M:,}, but M must be from 1 to {MAX_M:,}.")
-        if not (0 <= self.p_c <= 1 and 0 <= self.p_m <= 1):
-            raise ValueError(f"p_c = {self.p_c} and p_m = {self.p_m} must be from 0 to 1.")
-        if self.operator not in OPERATORS:
-            raise ValueError(f"operator is {self.operator!r}; use one of {OPERATORS}.")
-        least, greatest = FITNESS_RANGE
-        for schema, value in self.fitness.items():
-            if not (value == 0 or least <= value <= greatest):
-                raise ValueError(
-                    f"The fitness of {schema!r} is {value}; use 0, or {least} to {greatest}."
-                )
 
     @property
     def M(self) -> int:
@@ -130,16 +102,16 @@ def _strings(workspace: Pointer, founders: _Founders, generation: int) -> String
 
 
 @inline
-def _record(strings: Strings, tally: Census, traces: _LengthTraces, cell: int) -> None:
-    count_schemata(strings, tally)
-    counts, requested = pointer(tally.by_schema), traces.proportion.shape[2]
+def _record(strings: Strings, counted: Census, traces: _LengthTraces, cell: int) -> None:
+    census.count_schemata(strings, counted)
+    counts, requested = pointer(counted.by_schema), traces.proportion.shape[2]
     shares = offset(pointer(traces.proportion), cell * requested)
     for index in range(requested):
         shares[index] = np.float32(counts[index]) / np.float32(strings.size)
     pointer(traces.tracer_share)[cell] = np.float32(counts[requested]) / np.float32(strings.size)
-    shares = offset(pointer(traces.length_share), cell * len(tally.lengths))
-    for index in range(len(tally.lengths)):
-        count = pointer(tally.by_length)[pointer(tally.lengths)[index]]
+    shares = offset(pointer(traces.length_share), cell * len(counted.lengths))
+    for index in range(len(counted.lengths)):
+        count = pointer(counted.by_length)[pointer(counted.lengths)[index]]
         shares[index] = np.float32(count) / np.float32(strings.size)
 
 
@@ -148,7 +120,7 @@ def _simulate(
     founders: _Founders,
     operators: Breeding,
     landscape: SchemaFitness,
-    tally: Census,
+    counted: Census,
     mixing: Mixing,
     runs: _RunStates,
     traces: _LengthTraces,
@@ -165,7 +137,7 @@ def _simulate(
                 strings.bits[i] = pointer(founders.bits)[i]
             for i in range(strings.size):
                 strings.lengths[i] = pointer(founders.lengths)[i]
-        total = evaluate(strings, landscape)
+        total = census.evaluate(strings, landscape)
         sample = (part.first + part.record_every - 1) // part.record_every
         due = sample * part.record_every
         cell = run * traces.mean_fitness.shape[1] + sample - part.first_sample
@@ -173,14 +145,16 @@ def _simulate(
             if generation:
                 parents, strings = strings, _strings(stream, founders, generation)
                 breed(stream, operators, parents, pointer(landscape.fitness), total, strings)
-                total = evaluate(strings, landscape)
+                total = census.evaluate(strings, landscape)
             if generation == due or generation <= MIXING_GENERATIONS:
-                count_lengths(strings, tally)
+                census.count_lengths(strings, counted)
             if generation <= MIXING_GENERATIONS:
-                follow_gaps(strings, mixing, pointer(tally.by_length), pointer(runs.gap_sums[run]))
+                census.follow_gaps(
+                    strings, mixing, pointer(counted.by_length), pointer(runs.gap_sums[run])
+                )
             if generation == due:
                 pointer(traces.mean_fitness)[cell] = total / strings.size
-                _record(strings, tally, traces, cell)
+                _record(strings, counted, traces, cell)
                 due, cell = due + part.record_every, cell + 1
             if total == 0:
                 runs.stopped_at[run] = generation
@@ -272,13 +246,3 @@ class VariableLengthGA(Batch):
             "gap_products": self._gap_sums[..., census.PRODUCTS],
             "gap_reach": self._gap_sums[..., census.REACH],
         }
-
-    def population(self, run: int) -> list[str]:
-        """Return a run's latest strings, if `advance` began with ``final=False``."""
-        if len(self._runs.workspaces) < len(self.replicates):
-            raise ValueError("These runs shared their memory. Advance with final=False.")
-        M, words = self._founders.bits.shape
-        parity = self.results()["last_generation"][run] % 2
-        half = self._runs.workspaces[run, STREAM_WORDS:-_SLACK].reshape(2, -1)[parity]
-        lengths = half[M * words :].view(np.uint32)[:M]
-        return list(map(unpack, half[: M * words].reshape(M, words), lengths))

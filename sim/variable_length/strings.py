@@ -3,7 +3,6 @@
 Locus i is bit i - 1, counting through the words. Bits beyond a string's length are 0.
 """
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -45,18 +44,10 @@ def pack(string: str, words: int) -> NDArray[np.uint64]:
     return np.frombuffer(number.to_bytes(8 * words, "little"), "<u8").astype(np.uint64)
 
 
-def unpack(bits: NDArray[np.uint64], length: int) -> str:
-    """Return the string that the first ``length`` bits of some words hold."""
-    number = int.from_bytes(bits.astype("<u8").tobytes(), "little")
-    return f"{number:0{length}b}"[::-1]
-
-
 def pack_schemata(schemata: Sequence[str], longest: int) -> Schemata:
     """Return the tests of some schemata, for strings of at most ``longest`` loci."""
     ranges, tests, words = [], list[tuple[int, int, int]](), word_count(longest)
     for schema in schemata:
-        if not schema or not re.fullmatch(r"[01*]*#?", schema):
-            raise ValueError(f"{schema!r} is not a schema: use 0, 1 and *, and at most a final #.")
         head, first = schema.removesuffix("#"), len(tests)
         defined = pack(head[:longest].replace("0", "1").replace("*", "0"), words)
         alleles = pack(head[:longest].replace("*", "0"), words)

@@ -11,15 +11,16 @@ import numpy as np
 import pytest
 from scipy import special
 
-from epochal.sim.block_ga import genome, population, reference
+from epochal.sim.block_ga import genome, population
 from epochal.sim.block_ga.breeding import populate, prepare
-from epochal.sim.block_ga.generation import step
 from epochal.sim.block_ga.parameters import Method
+from epochal.sim.block_ga.plain import large, small, small_crossover, small_population
 from epochal.sim.block_ga.simulator import RoyalRoad
-from epochal.sim.block_ga.small import masked, shared, vector
 from epochal.sim.jit import kernel
 from epochal.sim.random import streams
-from epochal.sim.simd.memory import pointer, stack_reals
+from epochal.sim.simd.memory import pointer, pointers, stack_reals
+
+from . import reference_ga
 
 ALARM = 1e-7
 
@@ -124,7 +125,7 @@ def _populations(setting, runs, generations, seed=1):
         traces = {name: np.empty((runs, 1)) for name in ("mean_fitness", "best_fitness")}
         batch.advance(generation, traces, final=False)
         history.append(batch.genomes(slice(None)))
-        fitness = [reference.GA(setting).fitness(bits) for bits in history[-1][0].tolist()]
+        fitness = [reference_ga.GA(setting).fitness(bits) for bits in history[-1][0].tolist()]
         assert traces["mean_fitness"][0, 0] == pytest.approx(np.mean(fitness), rel=1e-12, abs=0)
         assert traces["best_fitness"][0, 0] == max(fitness)
     return np.array(history)
@@ -139,7 +140,7 @@ def populations():
 def _breed_words(
     method, params, tables, workspace, key, parents, start, generations, children, counts
 ):
-    strings, room = population.attach(params, tables, workspace), stack_reals()
+    strings, room = pointers(population.Population(params, tables, workspace)), stack_reals()
     streams.seed(population.stream_of(strings), pointer(key), 0)
     M, words = children.shape[1:]
     for repeat in range(len(children)):
@@ -147,26 +148,26 @@ def _breed_words(
             blank = population.blank_genomes(strings)
             for i in range(M * words):
                 blank[i] = parents[i]
-            population.adopt(strings)
+            large.adopt(strings)
         else:
-            populate(strings, start)
+            populate(strings, tables.options, start)
         if method == Method.LARGE:
             for _ in range(generations):
-                step(strings)
+                large.step(strings)
             for fitness in range(counts.shape[1] - 2):
                 counts[repeat, fitness] = population.at_least(strings, fitness)
             counts[repeat, -2], counts[repeat, -1] = population.total_and_best(strings)
         else:
-            few = vector.load_state(strings, room, True)
+            few = small_population.load_state(strings, room, True)
             for _ in range(generations):
                 if method == Method.SMALL:
-                    shared.step(few)
+                    small.step(few)
                 else:
-                    masked.step(few)
-            vector.store_state(few)
+                    small_crossover.step(few)
+            small_population.store_state(few)
             for fitness in range(counts.shape[1] - 2):
-                counts[repeat, fitness] = vector.at_least(few, fitness)
-            counts[repeat, -2], counts[repeat, -1] = vector.total_and_best(few)
+                counts[repeat, fitness] = small_population.at_least(few, fitness)
+            counts[repeat, -2], counts[repeat, -1] = small_population.total_and_best(few)
         for i in range(M):
             for word in range(words):
                 children[repeat, i, word] = population.genome_of(strings, i)[word]

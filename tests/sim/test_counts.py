@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from epochal.sim.block_ga import reference
 from epochal.sim.block_ga.counts.genotypes import genotypes_of, numbering_of
 from epochal.sim.block_ga.counts.simulator import GenotypeCounts
 from epochal.sim.block_ga.landscapes import HIERARCHICAL, LANDSCAPES, STAIRCASE, TRAP
 from epochal.sim.block_ga.setting import Setting
+
+from . import reference_ga
+from .inspection import type_counts
 
 HUGE = 10**11
 
@@ -31,7 +33,7 @@ def counted(s, runs, generations):
     for generation in range(generations + 1):
         traces = {name: np.empty((runs, 1)) for name in ("mean_fitness", "best_fitness")}
         batch.advance(generation, traces, final=False)
-        history.append(batch.counts().sum(1))
+        history.append(type_counts(batch).sum(1))
     return np.array(history)
 
 
@@ -43,7 +45,7 @@ def test_every_string_is_as_its_type_says(landscape, N, K):
     bits = strings[:, None] >> np.arange(s.L) & 1
     types = types_of(bits, s)
     assert table.types == numbering_of(s).count() == len(set(types))
-    assert table.score[types].tolist() == list(map(reference.GA(s).score, bits.tolist()))
+    assert table.score[types].tolist() == list(map(reference_ga.GA(s).score, bits.tolist()))
     assert np.array_equal(table.complement[types], types[::-1])
     assert table.chance / table.chance.sum() == pytest.approx(np.bincount(types) / 2**s.L)
     flips = 2 * types[strings[:, None] ^ 1 << np.arange(s.L)] + 1 - bits

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from epochal.sim.block_ga import reference
 from epochal.sim.block_ga.class_chain import ClassChain
 from epochal.sim.block_ga.setting import Setting
 from epochal.sim.block_ga.simulator import RoyalRoad
+
+from . import reference_ga
 
 
 def code(counts, M):
@@ -123,7 +124,7 @@ def test_kernel_follows_the_full_chain(setting, simulate, check):
     "setting", [TINY[i] for i in (1, 3, 9, 13)], ids=lambda s: str(astuple(s)[:6])
 )
 def test_reference_follows_the_full_chain(setting, check):
-    ga, rng = reference.GA(setting), Random(1)
+    ga, rng = reference_ga.GA(setting), Random(1)
     assert follows(check, np.array([ga.run(4, rng) for _ in range(4000)]), genome_chain(setting))
 
 

@@ -11,7 +11,6 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import stats
 
-from epochal.sim.block_ga import reference
 from epochal.sim.block_ga.errors import ScoreError, SettingError
 from epochal.sim.block_ga.landscapes import (
     HIERARCHICAL,
@@ -27,6 +26,8 @@ from epochal.sim.block_ga.simulator import RoyalRoad
 from epochal.sim.block_ga.simulator import check as check_setting
 from epochal.sim.epochs.histogram import bins_of
 from epochal.sim.epochs.rule import epoch_finder
+
+from . import reference_ga
 
 CASES = json.loads((Path(__file__).parents[1] / "reference/ga-family.json").read_text())["cases"]
 
@@ -131,7 +132,7 @@ def test_parents_are_drawn_with_the_weights_of_the_rule(options, populations, ch
     )
     before, after = s.score_fitness[populations(s, 120, 1).sum(-1, dtype=int)]
     for parents, bred in zip(np.sort(before)[:, ::-1], after, strict=True):
-        weights = np.array(reference.GA(s).weights(parents.tolist()))
+        weights = np.array(reference_ga.GA(s).weights(parents.tolist()))
         children = bred[: s.children, None]
         fitter, equal = (parents > children) @ weights, (parents == children) @ weights
         assert equal.all()
@@ -248,7 +249,7 @@ def test_the_top_class_survives_only_below_the_error_threshold(options, children
 @pytest.mark.parametrize("landscape", [*LANDSCAPES.values(), USER], ids=lambda each: each.name)
 def test_runs_start_from_every_class_that_has_a_string(landscape, populations):
     s = Setting(4, 2, 0.1, 3, landscape=landscape, elite=1)
-    ga, strings = reference.GA(s), (np.arange(256)[:, None] >> np.arange(8) & 1).tolist()
+    ga, strings = reference_ga.GA(s), (np.arange(256)[:, None] >> np.arange(8) & 1).tolist()
     for epoch in range(s.classes):
         start = replace(s, start_epoch=epoch)
         if epoch in set(map(ga.score, strings)):
@@ -264,7 +265,7 @@ def test_runs_start_from_every_class_that_has_a_string(landscape, populations):
 def test_the_founder_is_uniform_among_the_strings_of_its_class(landscape, populations, check):
     s = Setting(3, 2, 0, 1, start_epoch=2, landscape=landscape, fitness=(1, 5, 0, 7))  # score 1
     strings = (np.arange(64)[:, None] >> np.arange(6) & 1).tolist()
-    eligible = np.array([reference.GA(s).score(bits) == 1 for bits in strings])
+    eligible = np.array([reference_ga.GA(s).score(bits) == 1 for bits in strings])
     assert check.fits(populations(s, 3000, 0) @ 2 ** np.arange(6), eligible / eligible.sum())
 
 

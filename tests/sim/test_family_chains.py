@@ -14,11 +14,13 @@ import numpy as np
 import pytest
 from scipy import special
 
-from epochal.sim.block_ga import reference
 from epochal.sim.block_ga.counts.genotypes import numbering_of
 from epochal.sim.block_ga.counts.simulator import GenotypeCounts
 from epochal.sim.block_ga.landscapes import HIERARCHICAL, STAIRCASE, TRAP, Landscape
 from epochal.sim.block_ga.setting import Setting
+
+from . import reference_ga
+from .inspection import type_counts
 
 
 def equal_neighbours(bits, N, K):
@@ -52,7 +54,7 @@ def masks_of(s):
 
 def chain(s, tie_rule=children_first, one_order=True):
     """Return the function from a state to the chances of the next, by state."""
-    size, ga = 2**s.L, reference.GA(s)
+    size, ga = 2**s.L, reference_ga.GA(s)
     bits = np.arange(size)[:, None] >> np.arange(s.L) & 1
     fitness = [ga.fitness(genome) for genome in bits.tolist()]
     per_bit = np.array([[1 - s.back_rate, s.back_rate], [s.q, 1 - s.q]])
@@ -166,7 +168,7 @@ def test_kernel_follows_the_full_chain(name, populations):
 @pytest.mark.parametrize("name", ["more parents than elite", "sigma", "two-point", "mostly up"])
 def test_reference_follows_the_full_chain(name):
     s, rng = TINY[name], Random(1)
-    ga = reference.GA(s)
+    ga = reference_ga.GA(s)
     history = [[ga.first_generation(rng) for _ in range(1000)]]
     for _ in range(4):
         history.append([ga.next_generation(population, rng) for population in history[-1]])
@@ -206,10 +208,10 @@ def counted_strings(s, runs, generations):
     for generation in range(generations + 1):
         traces = {name: np.empty((runs, 1)) for name in ("mean_fitness", "best_fitness")}
         batch.advance(generation, traces, final=False)
-        counts = batch.counts()
+        counts = type_counts(batch)
         assert (counts.sum(-1) == (s.children, s.elite)).all()
         history.append(bits[np.repeat(np.tile(first, 2 * runs), counts.ravel()).reshape(runs, -1)])
-        fitness = [reference.GA(s).fitness(genome) for genome in history[-1][0].tolist()]
+        fitness = [reference_ga.GA(s).fitness(genome) for genome in history[-1][0].tolist()]
         assert traces["mean_fitness"][0, 0] == pytest.approx(np.mean(fitness), rel=1e-12, abs=0)
         assert traces["best_fitness"][0, 0] == max(fitness)
     genomes = np.arange(size**s.M)[:, None] // size ** np.arange(s.M) % size

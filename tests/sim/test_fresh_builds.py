@@ -70,6 +70,7 @@ def split_mutation(setting):
         "test_pairs_swap_tails",
         """
 from ..random.streams import scale_lanes, take
+from ..simd.memory import load
 @inline
 def eight_cuts(population):
     N, K = population.params.layout[:2]
@@ -101,7 +102,7 @@ def _sixteen_proposals(random, M, best, surplus):
     parents, needs = _fair(random, M, best, surplus)
     return parents, needs & ((random & 31 == 0) ^ 0xFFFF)
 """,
-        "block_ga/small/vector.py",
+        "block_ga/plain/small_population.py",
     ),
     "a tied contest goes to the newer genome": (
         "test_kernel_follows and tournament",

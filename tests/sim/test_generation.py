@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from epochal.sim.block_ga import reference
 from epochal.sim.block_ga.genome import genome_words
 from epochal.sim.block_ga.parameters import SMALL_M, Method, toggles_densely
 from epochal.sim.block_ga.setting import Setting
+
+from . import reference_ga
 
 # One word, part full and full; several words; blocks of one word, and longer.
 SHAPES = [(5, 3), (64, 1), (1, 64), (11, 6), (70, 1), (9, 33), (3, 64), (2, 65), (2, 130)]
@@ -192,7 +193,7 @@ def test_generation_zero_is_uniformly_random(s, breed, check):
 def test_founder_is_uniform_among_the_strings_of_its_fitness(s, breed, check):
     bits = breed(s, None, 20_000, generations=0)
     assert (bits == bits[:, :1]).all()
-    eligible = [reference.royal_road([n >> i & 1 for i in range(8)], 2) == 2 for n in range(256)]
+    eligible = [reference_ga.royal_road([n >> i & 1 for i in range(8)], 2) == 2 for n in range(256)]
     assert check.fits(bits[:, 0] @ 2 ** np.arange(8), np.divide(eligible, sum(eligible)))
 
 
@@ -218,7 +219,7 @@ def test_founder_has_the_fitness_asked_for(s, breed):
     ids=lambda s: str(astuple(s)[:6]) if isinstance(s, Setting) else "",
 )
 def test_whole_runs_match_the_twin(setting, generations, simulate, check):
-    ga, rng = reference.GA(setting), Random(2)
+    ga, rng = reference_ga.GA(setting), Random(2)
     slow = np.array([ga.run(generations, rng)[-1] for _ in range(1000)])
     fast = simulate(setting, 20_000, generations, record_every=generations)["counts"][:, -1]
     classes = np.arange(setting.N + 1)

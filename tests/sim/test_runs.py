@@ -156,7 +156,6 @@ def test_a_run_is_the_same_however_it_is_made(simulator, setting, stop, simulate
         def estimate(setting):
             return simulator.estimate(setting)._replace(seconds_per_generation=0.007)
 
-    FinelySliced.__name__ = simulator.__name__  # which is part of a run's identity
     options = {"simulator": simulator, "stop": stop, **rule(setting)}
     whole = simulate(setting, 20, 300, **options)
     variants = [

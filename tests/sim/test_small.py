@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from epochal.sim.block_ga.parameters import Method, method_for
+from epochal.sim.block_ga.plain.small_population import _sixteen_proposals, _surplus
 from epochal.sim.block_ga.setting import Setting
-from epochal.sim.block_ga.small.vector import _sixteen_proposals, _surplus
 from epochal.sim.jit import kernel
 from epochal.sim.simd.memory import load, pointer, store
 

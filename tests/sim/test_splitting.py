@@ -13,7 +13,7 @@ from epochal.sim.block_ga.splitting import estimator as splitting
 from epochal.sim.block_ga.splitting import resampling, tilting
 from epochal.sim.jit import kernel
 from epochal.sim.random import streams
-from epochal.sim.simd.memory import pointer
+from epochal.sim.simd.memory import pointer, pointers
 
 
 @kernel
@@ -43,14 +43,14 @@ def test_resampling_keeps_each_expected_weight_through_ties_and_gaps(measures, c
 
 @kernel
 def _breed_twice(params, tables, workspace, key, tilt, parents, children, shares):
-    strings = population.attach(params, tables, workspace)
+    strings = pointers(population.Population(params, tables, workspace))
     stream = population.stream_of(strings)
     streams.seed(stream, pointer(key), 0)
     chance = tilting.weigh_parents(strings, tilt, pointer(parents))
     for i in range(len(shares)):
-        lucky, unlucky, shares[i] = tilting.draw_counts(stream, tilt, params.M, chance)
-        tilting.breed(strings, tilt, pointer(parents), lucky, pointer(children[i, 0]))
-        tilting.breed(strings, tilt, pointer(parents), unlucky, pointer(children[i, 1]))
+        typical, tilted, shares[i] = tilting.draw_counts(stream, tilt, params.M, chance)
+        tilting.breed(strings, tilt, pointer(parents), typical, pointer(children[i, 0]))
+        tilting.breed(strings, tilt, pointer(parents), tilted, pointer(children[i, 1]))
 
 
 @pytest.mark.parametrize(("K", "q"), [(2, 0.15), (3, 0.03), (70, 0.004)])

@@ -15,13 +15,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from epochal.sim.variable_length import reference
 from epochal.sim.variable_length.simulator import (
     MIXING_GENERATIONS,
     VariableLengthGA,
     VariableLengthSetting,
 )
 from epochal.theory import variable_length as theory
+
+from . import reference_variable_length as reference
+from .inspection import strings_of
 
 ALARM = 1e-6
 OPERATORS = ["one-point", "uniform"]
@@ -177,7 +179,7 @@ def test_measurements_are_those_of_the_population(lengths):
     for generation in range(MIXING_GENERATIONS + 3):
         traces = batch.empty_traces(1)
         batch.advance(generation, traces, final=False)
-        population = batch.population(1)
+        population = strings_of(batch, 1)
         gaps.append([reference.gap(population, i, min(n for n in lengths if n >= i)) for i in loci])
         if generation % 4 == 0:
             by_length = Counter(map(len, population))
@@ -230,23 +232,6 @@ def test_a_run_stops_when_nothing_is_fit():
     assert_array_equal(np.isnan(found["mean_fitness"]), np.arange(7) > last[:, None])
     assert_array_equal(found["mean_fitness"][np.arange(4000), last] == 0, found["stopped"])
     assert_binomial(np.array([found["stopped"].sum()]), 4000, 1 - 0.75**6)
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"counts": {"1" * 1025: 1}}, "1 to 1024"),
-        ({"counts": {"1": 0.5}}, "whole numbers"),
-        ({"counts": {}}, "sums to 0"),
-        ({"p_c": 2}, "p_c = 2"),
-        ({"operator": "two-point"}, "two-point"),
-        ({"fitness": {"1": -1}}, "is -1"),
-        ({"fitness": {"#1": 2}}, "not a schema"),
-    ],
-)
-def test_bad_settings(change, message):
-    with pytest.raises(ValueError, match=message):
-        simulate(VariableLengthSetting(**{"counts": {"1": 2}, "p_c": 1} | change), 1, 1)
 
 
 def test_the_benchmark_runs_and_its_numpy_version_agrees():

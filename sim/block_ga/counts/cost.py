@@ -12,8 +12,8 @@ from ..setting import Setting
 from .genotypes import Numbering, numbering_of
 from .mutation import hit_law
 
-_GENERATIONS_OF_ALL_TYPES = 18  # what it costs in all until a random start has thinned out
-_RANKED_STEP = 0.3  # what a class is worth under the rules that look at the order
+_GENERATIONS_OF_ALL_TYPES = 18  # a random start costs as much as this many with every type
+_RANKED_STEP = 0.3  # the selective advantage of a class under the rules that go by order
 _SCRATCH_BYTES_PER_TYPE, _BYTES_PER_ENTRY = 72, 52
 
 
@@ -45,7 +45,7 @@ def _usual_types(setting: Setting, numbering: Numbering) -> int:
 
 
 def estimate(setting: Setting) -> Cost:
-    """Return the rough cost of one run."""
+    """Return the rough cost of one run, or raise `SettingError` if counts cannot serve it."""
     s, numbering, hits = setting, numbering_of(setting), hit_law(setting)[2]
     types, orders = numbering.count(), (s.elite > 0) + (s.selection == "truncation")
     per_type = 100 + 40 * orders + 3 * numbering.columns * (hits + 6 * math.sqrt(hits))

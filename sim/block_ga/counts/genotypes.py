@@ -33,7 +33,7 @@ class Genotypes(NamedTuple):
     types: int
     L: int
     moves: int
-    """The columns of the next two. In even ones a 1 turns to 0, and in odd ones a 0 to 1."""
+    """The number of kinds of flip. In an even move a 1 turns to 0, and in an odd one a 0 to 1."""
     neighbours: Any
     """Over (type, move): the type that a flip leads to."""
     sites: Any
@@ -46,7 +46,10 @@ class Genotypes(NamedTuple):
 
 
 class Numbering(ABC):
-    """The types of one landscape. Each has a row that sums to its ones: by default, by block."""
+    """The types of one landscape, each described by a row of counts that sums to its ones.
+
+    Unless a subclass says otherwise, the row has the ones of each block.
+    """
 
     def __init__(self, landscape: Landscape, N: int, K: int) -> None:
         self.landscape, self.N, self.K = landscape, N, K
@@ -78,7 +81,7 @@ class Numbering(ABC):
 
 
 def _rising_rows(columns: int, largest: int) -> Rows:
-    """Return all rows of 0 to ``largest`` that never fall, in order of their last value first."""
+    """Return all non-decreasing rows of values from 0 to ``largest``, in colexicographic order."""
     rows, sizes = np.empty((1, 0), np.int32), np.ones(largest + 1, int)
     for _ in range(columns):
         last = np.repeat(np.arange(largest + 1, dtype=np.int32), sizes)
@@ -153,7 +156,7 @@ class _FewBlocks(Numbering):
 
 
 class _ManyBlocks(_FewBlocks):
-    """The same in K columns, of which column j counts the blocks with j zeros or fewer."""
+    """Blocks are interchangeable and N > K, so column j counts those with j zeros or fewer."""
 
     def __init__(self, landscape: Landscape, N: int, K: int) -> None:
         super().__init__(landscape, N, K)

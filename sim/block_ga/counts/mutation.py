@@ -21,14 +21,14 @@ from ...random.streams import below, uniform
 from ...simd.hints import never_inline, no_unroll
 from ...simd.memory import Pointer
 from ..setting import Setting
-from .amounts import Amounts, add, new_amounts, take_out
 from .genotypes import Genotypes
+from .sparse import SparseVector, add, new_sparse_vector, take_out
 
 Reals = NDArray[np.float64]
-_LEAST_MEMORY = Fraction(1, 2**64)
+_LEAST_CORRELATION = Fraction(1, 2**64)
 
 
-class Mutation(NamedTuple):
+class HitMutation(NamedTuple):
     """The law of mutation and scratch space, in arrays for Python and pointers for a kernel."""
 
     inverts: bool
@@ -36,43 +36,45 @@ class Mutation(NamedTuple):
     flips: tuple[float, float]
     """The chance that a hit flips a 1, and that it flips a 0."""
     stops: Any
-    """By the hits so far: the chance of no further one. The next is the chance of one."""
+    """By the hits so far: the chance of no further hit."""
     goes_on: Any
+    """By the hits so far: the chance of a further hit."""
     few: Any
     """By the hits so far: below this many expected children, they are followed one by one.
 
     It is lower while many hits are to come. Chosen for speed, it decides how a stream is read.
     """
-    parents: Amounts
+    parents: SparseVector
     """The weight of each type as a parent, in expected children."""
-    moved: Amounts
-    finished: Amounts
-    children: Amounts
+    moved: SparseVector
+    finished: SparseVector
+    children: SparseVector
+    # Scratch space for the multinomial draw.
     weights: Any
     sums: Any
     drawn: Any
 
 
 def hit_law(setting: Setting) -> tuple[bool, tuple[float, float], float]:
-    """Return `Mutation.inverts`, `Mutation.flips` and the mean number of hits in a string.
+    """Return `HitMutation.inverts`, `HitMutation.flips` and the mean number of hits in a string.
 
     A bit that turns at the rates a and b ends as it must if a : b is q : q_back, and exp(-a - b)
-    is 1 - q - q_back, the part of its value that it remembers.
+    is 1 - q - q_back, the correlation of its value with its parent's.
     """
     down, up = Fraction(float(setting.q)), Fraction(setting.back_rate)
     if inverts := down + up > 1:
         down, up = 1 - up, 1 - down
     if not (most := max(down, up)):
         return inverts, (1.0, 1.0), 0.0
-    memory = max(1 - down - up, _LEAST_MEMORY)
+    correlation = max(1 - down - up, _LEAST_CORRELATION)
     with localcontext(prec=30 - math.floor(math.log10(most))):  # the same digits on every machine
-        rate = -float((Decimal(memory.numerator) / memory.denominator).ln())
+        rate = -float((Decimal(correlation.numerator) / correlation.denominator).ln())
     hits = setting.L * rate * float(most / (down + up))
     return inverts, (float(down / most), float(up / most)), hits
 
 
 def _hazards(mean: float) -> tuple[Reals, Reals, Reals]:
-    """Return `Mutation.stops`, `goes_on` and `few`, out to a tail below 1e-40."""
+    """Return `HitMutation.stops`, `goes_on` and `few`, out to a tail below 1e-40."""
     mode, reach = int(mean), int(14 * math.sqrt(mean)) + 50
     fewer = np.cumprod(np.arange(mode, 0, -1) / mean)
     more = np.cumprod(mean / np.arange(mode + 1, mode + reach))
@@ -82,17 +84,22 @@ def _hazards(mean: float) -> tuple[Reals, Reals, Reals]:
     return chances / tails, np.append(tails[1:], 0) / tails, 1 / np.sqrt(to_come)
 
 
-def new_mutation(setting: Setting, types: int) -> Mutation:
+def new_mutation(setting: Setting, types: int) -> HitMutation:
     """Return the mutation of a setting, with scratch space for one thread."""
     inverts, flips, hits = hit_law(setting)
-    a, b, c, d = (new_amounts(types) for _ in range(4))
+    a, b, c, d = (new_sparse_vector(types) for _ in range(4))
     scratch = np.empty(types), np.empty(types), np.empty(types, np.int64)
-    return Mutation(inverts, flips, *_hazards(hits), a, b, c, d, *scratch)
+    return HitMutation(inverts, flips, *_hazards(hits), a, b, c, d, *scratch)
 
 
 @inline
 def _spread(
-    table: Genotypes, flips: tuple[float, float], kind: int, amount: float, out: Amounts, size: int
+    table: Genotypes,
+    flips: tuple[float, float],
+    kind: int,
+    amount: float,
+    out: SparseVector,
+    size: int,
 ) -> int:
     """Add what one hit makes of an amount of a type to ``out``, and return its new length."""
     no_unroll()
@@ -107,7 +114,7 @@ def _spread(
 
 
 @inline
-def _follow(stream: Pointer, table: Genotypes, mutation: Mutation, kind: int, hits: int) -> int:
+def _follow(stream: Pointer, table: Genotypes, mutation: HitMutation, kind: int, hits: int) -> int:
     """Return the final type of a string that has had ``hits`` hits, and gets at least one more."""
     no_unroll()
     while True:
@@ -123,11 +130,13 @@ def _follow(stream: Pointer, table: Genotypes, mutation: Mutation, kind: int, hi
 
 
 @subroutine
-def draw_children(stream: Pointer, table: Genotypes, mutation: Mutation, size: int, n: int) -> int:
-    """Turn ``size`` types of ``mutation.parents`` into n ``mutation.children``; return their types.
+def draw_children(
+    stream: Pointer, table: Genotypes, mutation: HitMutation, size: int, n: int
+) -> int:
+    """Draw n ``mutation.children`` from the ``size`` types of ``mutation.parents``.
 
-    At every turn, the n children that are yet to be drawn are independent draws from the amounts
-    that have finished and those that are still moving.
+    Return the number of their types. After each hit, the children that are yet to be drawn are
+    independent draws from the amounts that have finished and those that get a further hit.
     """
     no_unroll()
     never_inline()

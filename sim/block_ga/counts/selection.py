@@ -7,13 +7,10 @@ import numpy as np
 
 from ...jit import inline, subroutine
 from ...random.multivariate import add_sample
+from ...selection.rules import PROPORTIONAL, SELECTIONS, SIGMA, TOURNAMENT, TRUNCATION
 from ...simd.hints import never_inline, no_unroll
 from ...simd.memory import Pointer
-from ..setting import SELECTIONS, Setting
-
-_PROPORTIONAL, _TOURNAMENT, _TRUNCATION, _RANK, _SIGMA = map(
-    SELECTIONS.index, ("proportional", "tournament", "truncation", "rank", "sigma")
-)
+from ..setting import Setting
 
 
 class Selection(NamedTuple):
@@ -25,13 +22,14 @@ class Selection(NamedTuple):
     elite: int
     breeders: int
     """How many strings breed under truncation, and otherwise 0."""
+    # By class. Only those from the worst present to the best are kept up to date.
     fitness: Any
-    """This and the next two are by class, and hold for those from the worst present to the best."""
     in_class: Any
     weights: Any
     in_tier: Any
+    # By entry.
     tiers: Any
-    """By entry, as is the rest: twice its class, and one more for children. Higher comes first."""
+    """Twice the entry's class, plus 1 for children. The order begins with the highest tier."""
     surviving: Any
     breeding: Any
     pool: Any
@@ -82,16 +80,16 @@ def _weigh_classes(selection: Selection, worst: int, best: int) -> None:
     """Write the weight of one string of each class."""
     no_unroll()
     rule, p, M, below = selection.rule, selection.pressure, selection.M, 0
-    if rule == _SIGMA and worst < best:
+    if rule == SIGMA and worst < best:
         _weigh_by_sigma(selection, worst, best)
         return
     for n in range(worst, best + 1):
         count = selection.in_class[n]
-        if worst == best or rule == _TRUNCATION or not count:
+        if worst == best or rule == TRUNCATION or not count:
             selection.weights[n] = 1.0
-        elif rule == _PROPORTIONAL:
+        elif rule == PROPORTIONAL:
             selection.weights[n] = selection.fitness[n] / selection.fitness[best]
-        elif rule == _TOURNAMENT:  # all draws fall in this class or below, but not all below
+        elif rule == TOURNAMENT:  # all draws fall in this class or below, but not all below
             selection.weights[n] = _power_gap(below / M, count / M, int(p)) / count
         else:
             selection.weights[n] = 2 - p + (p - 1) * (2 * below + count - 1) / (M - 1)
@@ -136,6 +134,6 @@ def select(
         more, fewer = fewer, more
     if more[0]:
         _take_first(stream, selection, counts, entries, (worst, best), more[0], more[1])
-    if fewer[0]:  # they are among the others, as in one order
+    if fewer[0]:  # one order decides both, so the smaller group is part of the larger
         _take_first(stream, selection, more[1], entries, (worst, best), fewer[0], fewer[1])
     return selection.breeding if selection.breeders else counts

@@ -12,7 +12,7 @@ from ...random.streams import BUFFER_WORDS, eight_below, take
 from ...simd.hints import never_inline, no_unroll, rarely
 from ...simd.memory import Pointer, gather_masked, load, offset, store
 from ...simd.vectors import signed
-from ..crossover import eight_cuts, even_twice, odd_twice, partners
+from ..crossover import cross_four, eight_cuts, even_twice, odd_twice
 from ..genome import VECTOR_WORDS, swap_words
 from ..population import Population, entries_of, slot_at, stream_of
 from ..setting import OPERATORS
@@ -34,7 +34,10 @@ def _four_swaps(starts: Any, gaps: Any, L: int, one_word: bool) -> Any:
 
 @inline
 def _draw_swaps(population: Population, swaps: Pointer, pairs: int) -> None:
-    """Write `_four_swaps` for these pairs and up to 7 more, or if uniform where they may swap."""
+    """Write `_four_swaps` for these pairs and up to 7 more.
+
+    Uniform crossover gets masks. Those of long genomes say only whether the pair is crossed.
+    """
     no_unroll()
     layout, operator = population.params.layout, population.tables.options.operator
     L, stream, one_word = layout.N * layout.K, stream_of(population), layout.words == 1
@@ -51,12 +54,6 @@ def _draw_swaps(population: Population, swaps: Pointer, pairs: int) -> None:
             second = _four_swaps(starts[1], second, L, one_word)
         store(swaps, i, first)
         store(swaps, i + 4, second)
-
-
-@inline
-def _cross_four(pool: Pointer, entries: Pointer, slot_mask: int, masks: Any) -> Any:
-    parents = gather_masked(pool, entries, slot_mask)
-    return parents ^ (parents ^ partners(parents)) & masks
 
 
 @subroutine
@@ -108,17 +105,15 @@ def cross_to(population: Population, count: int, start: int) -> None:
         if params.layout.words == 1:
             for i in range(first, end, 8):
                 masks = load(swaps, (i - first) >> 1)
-                low = _cross_four(pool, offset(entries, i), slot_mask, even_twice(masks))
-                high = _cross_four(pool, offset(entries, i + 4), slot_mask, odd_twice(masks))
-                store(pool, start + i, low)
-                store(pool, start + i + 4, high)
+                low = gather_masked(pool, offset(entries, i), slot_mask)
+                high = gather_masked(pool, offset(entries, i + 4), slot_mask)
+                store(pool, start + i, cross_four(low, even_twice(masks)))
+                store(pool, start + i + 4, cross_four(high, odd_twice(masks)))
         else:
             parents, children = offset(entries, first), slot_at(population, start + first)
             stream, words, tables = stream_of(population), params.layout.words, population.tables
-            uniform, tails = (
-                tables.options.operator == _UNIFORM,
-                (tables.tail_masks, tables.tail_places),
-            )
+            uniform = tables.options.operator == _UNIFORM
+            tails = tables.tail_masks, tables.tail_places
             _cross_long(
                 stream, pool, words, parents, slot_mask, children, swaps, pairs, uniform, tails
             )

@@ -1,8 +1,8 @@
 """The string of class ``start_epoch`` that generation 0 copies.
 
 Python writes a pattern: for each block its number of ones, `UNALIGNED` or `ANY`. Each run draws its
-own string from that. Of a class with several scores it has ``start_score``, or else the one that
-lies nearest to the score of a random string.
+own string from that. If the class has several scores, the string has ``start_score``, or else the
+score that lies nearest to that of a random string.
 """
 
 from functools import lru_cache
@@ -41,7 +41,7 @@ def founder_pattern(setting: Setting) -> Pattern:
 
 
 def scores_of_class(setting: Setting) -> NDArray[np.intp]:
-    """Return the scores that the founder can have, without those that no string is known to."""
+    """Return the scores that the founder can have, but for those known to be impossible."""
     possible = setting.class_of_score == setting.start_epoch
     if setting.start_score is not None:
         possible &= np.arange(len(possible)) == setting.start_score

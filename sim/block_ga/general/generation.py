@@ -1,6 +1,6 @@
 """One generation of any GA of the family: selection, crossover, mutation, and the elite.
 
-As in the Royal Road's kernel, mutants are copied to free slots where they are few, and otherwise
+As in `plain.large`, mutants are copied to free slots where they are few, and otherwise
 all children are rewritten into the pool's other half. Either way the new genomes lie in a row, and
 are scored in one call. A list of entries holds the children, and then the survivors.
 """
@@ -16,7 +16,6 @@ from ...simd.hints import never_inline, no_unroll
 from ...simd.memory import Pointer, as_reals, load, offset, store
 from ...simd.vectors import broadcast, lanes, signed
 from .. import genome
-from ..generation import must_rewrite
 from ..mutation import (
     TOGGLE,
     mutate_every_word,
@@ -35,6 +34,7 @@ from ..population import (
     change_halves,
     copy_to,
     entries_of,
+    must_rewrite,
     reset,
     share_clone,
     slot_at,
@@ -88,11 +88,8 @@ def _rewrite(population: Population, toggles: int, one_way: int, cross: bool) ->
     no_unroll()
     params, options, stream = population.params, population.tables.options, stream_of(population)
     start, entries, children = change_halves(population), entries_of(population), options.children
-    genomes, words, used = (
-        slot_at(population, start),
-        params.layout.words,
-        population.tables.used_bits,
-    )
+    genomes = slot_at(population, start)
+    words, used = params.layout.words, population.tables.used_bits
     if cross:
         cross_to(population, children, start)
     else:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...mutation import Mutation, hit_rate, is_dense, plan_mutation
+from ...mutation import MutationDraws, hit_rate, is_dense, plan_mutation
 from ...selection.proportional import SLACK
 from ...selection.rules import Selector, new_selector
 from ..mutation import TO_ONE, TO_ZERO
@@ -22,11 +22,11 @@ class Options(NamedTuple):
     scorer: Scorer
     founder: Pattern
     operator: int
-    one_way: Mutation
-    """The second step of `split_mutation`."""
+    one_way: MutationDraws
+    """The draws of the second step of `split_mutation`, which sets bits to one value."""
     one_way_effect: int
+    # Scratch space for the individuals that mutate, and for their new entries.
     mutants: Any
-    """Scratch space for the individuals that mutate, and next for their new entries."""
     new_entries: Any
 
 

@@ -43,7 +43,7 @@ class Scorer(NamedTuple):
 
     landscape: int
     in_eights: bool
-    """Whether vectors score eight genomes at once, which beats asking which have changed."""
+    """Whether all genomes are scored, eight at a time, and not only those that have changed."""
     by_blocks: bool
     """Whether each block has words of its own, and is looked at by itself."""
     per_word: int
@@ -54,8 +54,8 @@ class Scorer(NamedTuple):
     """It keeps any index within ``class_of_score``, or is 0 if class and score are the same."""
     class_of_score: Any
     user: UserFunction
+    # Scratch space for the genomes that are scored singly, and for their scores.
     changed: Any
-    """Scratch space for the genomes that are scored singly, and next for their scores."""
     scores: Any
 
 
@@ -107,7 +107,7 @@ def _leading_blocks(layout: GenomeLayout, bits: Any) -> Any:
 
 @inline
 def _two_stairs(layout: GenomeLayout, bits: Pointer, pair: int, used: Any, before: Any) -> Any:
-    """Return for a vector of words of two genomes the score if each were the first with a 0."""
+    """Return for four words of two genomes the score if that word has the genome's first 0."""
     x, y = load(bits, 2 * pair * layout.words), load(bits, (2 * pair + 1) * layout.words)
     low = (_leading_blocks(layout, x) + before | (x == used)) & 0xFFFFFFFF
     return low | (_leading_blocks(layout, y) + before | (y == used)) << 32
@@ -121,14 +121,10 @@ def _long_staircases(layout: GenomeLayout, per_word: int, used_bits: Pointer, bi
     for word in range(0, layout.words, VECTOR_WORDS):
         some, used = offset(bits, word), load(used_bits, word)
         before = (lanes(bits) + word) * (per_word & 0xFFFFFFFF)
-        a, b = (
-            _two_stairs(layout, some, 0, used, before),
-            _two_stairs(layout, some, 1, used, before),
-        )
-        c, d = (
-            _two_stairs(layout, some, 2, used, before),
-            _two_stairs(layout, some, 3, used, before),
-        )
+        a = _two_stairs(layout, some, 0, used, before)
+        b = _two_stairs(layout, some, 1, used, before)
+        c = _two_stairs(layout, some, 2, used, before)
+        d = _two_stairs(layout, some, 3, used, before)
         scores = minimum(scores, recast(eight_minima(a, b, c, d), np.uint32))
         if not lane_bits(scores == layout.N):
             break
@@ -247,10 +243,8 @@ def make_entries(
         return
     changed = 0
     for i in range(count):
-        child, parent = (
-            offset(genomes, i * layout.words),
-            offset(pool, (out[i] & slot_mask) * layout.words),
-        )
+        child = offset(genomes, i * layout.words)
+        parent = offset(pool, (out[i] & slot_mask) * layout.words)
         scorer.changed[changed] = i
         changed += genome.differ(layout, child, parent) if holds_parents else 1
     _score_singly(scorer, layout, used_bits, genomes, changed)

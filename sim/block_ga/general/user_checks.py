@@ -11,28 +11,28 @@ from numpy.typing import NDArray
 
 from ..errors import ScoreError
 from ..setting import Setting
-from .plain_scores import PlainScores
+from .python_scores import PythonScores
 
 Bits = NDArray[np.int8]
 
 _SECONDS, _SECONDS_IN_ALL = 0.3, 2.0
-"""Of CPU time. The nth N and K get an nth of the first, so that a large grid is not held up."""
+"""The CPU time for the first (N, K) and for all. The nth gets 1/n of the first's."""
 _LEAST_COMPARED = 2
 _SLOWEST_COMPILED = 0.005
-"""In seconds for one string. Python, at hundreds of times that, would keep the user waiting."""
+"""A function that needs more seconds than this for a string is too slow to run in Python."""
 _CLIMBING_STEPS, _RANDOM_STRINGS = 600, 1000
 
 
-class Trial:
-    """Tries one function, once for each N, K and top."""
+class LandscapeCheck:
+    """Checks one function on sample strings, once for each N, K and top score."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._plain = PlainScores(function)
+        self._python = PythonScores(function)
         self._passed: set[tuple[int, int, int]] = set()
         self._seconds, self._longest = 0.0, 0
 
     def run(self, setting: Setting, score: Callable[[Bits], int]) -> None:
-        """Raise `ScoreError` unless the compiled ``score`` is in range, steady, and Python's."""
+        """Raise `ScoreError` unless the compiled ``score`` is in range, repeatable and right."""
         if (shape := (int(setting.N), int(setting.K), int(setting.top))) in self._passed:
             return
         loci, times = np.arange(setting.L), []
@@ -51,11 +51,11 @@ class Trial:
         self, setting: Setting, score: Callable[[Bits], int], *, with_python: bool
     ) -> None:
         began, allowed = time.thread_time(), _SECONDS / (1 + len(self._passed))
-        N, K = int(setting.N), int(setting.K)
+        N, K, disagreement = int(setting.N), int(setting.K), self._python.disagreement
         for count, bits in enumerate(_samples(N * K, K, score), 1):
             if (value := score(bits)) != (again := score(bits)):
                 raise _changing(setting, bits, value, again)
-            if with_python and value >= 0 and (other := self._plain.other_than(value, bits, N, K)):
+            if with_python and value >= 0 and (other := disagreement(value, bits, N, K)):
                 raise _differing(setting, bits, value, other)
             if count >= _LEAST_COMPARED and time.thread_time() - began > allowed:
                 break

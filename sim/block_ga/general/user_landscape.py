@@ -34,15 +34,15 @@ from .. import genome
 from ..errors import SettingError
 from ..genome import VECTOR_WORDS, GenomeLayout
 from ..setting import Setting
-from .user_checks import Trial, score_error
+from .user_checks import LandscapeCheck, score_error
 
 _MEMO_WORDS = 2**15  # so that the memo stays in a core's own cache
 _UNPACKED_WORDS = 2**8
-_PAUSE = 8  # groups of strings
+_PAUSE = 8  # groups of strings for which the memo is skipped after it has mostly missed
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _BITS = types.Array(types.int8, 1, "C", readonly=True)
 _LIBRARIES = (__file__, os.path.dirname(numba.__file__) + os.sep)
-_trial = cache(Trial)
+_check_of = cache(LandscapeCheck)
 
 
 class UserFunction(NamedTuple):
@@ -56,13 +56,13 @@ class UserFunction(NamedTuple):
     memo_genomes: Any
     """Genomes that have been scored, each in the row that its hash gives."""
     memo_scores: Any
-    """Of each row, or -1 while it is empty."""
+    """The score in each row, or -1 while it is empty."""
     together: int
     """How many strings are unpacked before any is read, so that no load waits for a store."""
+    # For each string that the memo lacks: its bits as bytes, its place in the list, its memo row.
     bits: Any
     unknown: Any
     rows: Any
-    """These three hold, for the strings that are to be scored: bytes, place in the list, row."""
     failed: Any
     """Where in ``bits`` the first string begins that had no valid score, or -1."""
 
@@ -75,7 +75,7 @@ def _read_only(array: Any) -> Any:
 @cache
 def _compile(name: str, function: Callable[..., Any]) -> Any:
     """Return a C function that gives the score as a real number, and NaN for an exception."""
-    score = numba.njit(_source_function(function), boundscheck=True)
+    score = numba.njit(getattr(function, "py_func", function), boundscheck=True)
 
     def call(start: Any, N: int, K: int) -> float:
         bits = _read_only(numba.carray(start, N * K))
@@ -89,7 +89,7 @@ def _compile(name: str, function: Callable[..., Any]) -> Any:
             call
         )
     except Exception as error:  # numba's errors share no class
-        problem = _wrong_result(score) or _gist(error, score.py_func)
+        problem = _wrong_result(score) or _explanation(error, score.py_func)
         raise SettingError(f"numba cannot compile the landscape {name}. {problem}") from None
 
 
@@ -106,7 +106,7 @@ def _wrong_result(score: Any) -> str:
     )
 
 
-def _gist(error: Exception, function: Any) -> str:
+def _explanation(error: Exception, function: Any) -> str:
     """Return the user's line and the cause from one of numba's long messages, and a way out."""
     text, code = str(error), function.__code__
     named = re.findall(r'File "(.+)", line (\d+)', text) + re.findall(r"from (.+) \((\d+)\)", text)
@@ -124,11 +124,6 @@ def _gist(error: Exception, function: Any) -> str:
 def _place(file: str, line: int) -> str:
     statement = linecache.getline(file, line).strip()
     return f"In {os.path.basename(file)}, line {line}" + (f", `{statement}`" if statement else "")
-
-
-def _source_function(function: Any) -> Any:
-    """Return a function as it was written, even if numba has wrapped it."""
-    return getattr(function, "py_func", function)
 
 
 def user_function(setting: Setting, words: int) -> UserFunction:
@@ -170,17 +165,18 @@ def scorer_of(setting: Setting) -> Callable[[NDArray[np.int8]], int]:
 
 def _exception(setting: Setting, bits: NDArray[np.int8]) -> Exception | None:
     """Return what the function raises for these bits if Python runs it."""
+    function: Any = setting.landscape.function
     try:
         with np.errstate(all="ignore", divide="raise"):
-            _source_function(setting.landscape.function)(bits.astype(int), setting.N, setting.K)
+            getattr(function, "py_func", function)(bits.astype(int), setting.N, setting.K)
     except Exception as error:
         return error
     return None
 
 
 def try_function(setting: Setting) -> None:
-    """Raise `SettingError` unless the function compiles, and passes its `Trial`."""
-    _trial(setting.landscape.function).run(setting, scorer_of(setting))
+    """Raise `SettingError` unless the function compiles, and passes its `LandscapeCheck`."""
+    _check_of(setting.landscape.function).run(setting, scorer_of(setting))
 
 
 def raise_failure(setting: Setting, user: UserFunction) -> None:

@@ -18,12 +18,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...jit import inline, kernel, subroutine
 from ...random.streams import seed, uniform
-from ...simd.memory import Pointer, offset, pointer
+from ...simd.memory import Pointer, offset, pointer, pointers
 from .. import genome, population
 from ..breeding import adopt, check_scores, prepare
 from ..landscapes import ROYAL_ROAD
-from ..parameters import Parameters, Tables
-from ..population import Population, attach, stream_of
+from ..population import Population, stream_of
 from ..setting import Setting
 from ..simulator import RoyalRoad
 from . import progress, resampling, tilting, visits
@@ -45,14 +44,14 @@ _STATE = np.dtype([("side", "i8"), ("size", "i8"), ("departed", "f8")])
 class Effort(NamedTuple):
     """The size of one repeat: ``members`` populations, for ``warm_up`` + ``generations``.
 
-    One member makes a plain series of visits, which needs no warm-up.
+    With one member, the visits are simulated directly and need no warm-up.
     """
 
     members: int
     warm_up: int
     generations: int
     overhead: float = 1.0
-    """The generations that plain visits take for each steady one."""
+    """The generations that a series of visits takes for each steady one."""
 
     @property
     def spacing(self) -> int:
@@ -64,7 +63,7 @@ class Effort(NamedTuple):
         if self.members == 1:
             return 2 * self.generations
         length = self.warm_up + self.generations
-        bred = brood(setting) * resampling.capacity(self.members) * length
+        bred = branches(setting) * resampling.capacity(self.members) * length
         first = 2 * self.members * self.spacing * self.overhead
         later = length * self.members / _MEMBERS_PER_NEWCOMER * (self.overhead - 1)
         return bred + math.ceil(3 * (first + later)) + 1000
@@ -82,7 +81,7 @@ class _Ensemble(NamedTuple):
     visits: Visits
     exact_rate: bool
     portion: float
-    """The weight of a new visit."""
+    """The weight with which a new visit starts."""
     state: Any
     genomes: Any
     """Over (side, member, word): parents on one side, children on the other."""
@@ -131,8 +130,8 @@ def is_tilted(setting: Setting) -> bool:
     return setting.is_plain and is_low and not setting.crossover
 
 
-def brood(setting: Setting) -> int:
-    """Return how many populations each clone breeds."""
+def branches(setting: Setting) -> int:
+    """Return how many next generations are bred from each clone."""
     return 2 if is_tilted(setting) else 1
 
 
@@ -141,7 +140,7 @@ def _load(strings: Population, genomes: Pointer) -> None:
     blank = population.blank_genomes(strings)
     for i in range(strings.params.M * strings.params.layout.words):
         blank[i] = genomes[i]
-    adopt(strings)
+    adopt(strings, strings.tables.options)
 
 
 @subroutine
@@ -189,8 +188,8 @@ def _breed_tilted(
 ) -> None:
     tilt, children = ensemble.tilt, pointer(ensemble.children)
     chance = tilting.weigh_parents(strings, tilt, parents)
-    lucky, unlucky, share = tilting.draw_counts(stream_of(strings), tilt, strings.params.M, chance)
-    for intact, part in ((lucky, 1 - share), (unlucky, share)):
+    typical, tilted, share = tilting.draw_counts(stream_of(strings), tilt, strings.params.M, chance)
+    for intact, part in ((typical, 1 - share), (tilted, share)):
         tilting.breed(strings, tilt, parents, intact, children)
         _load(strings, children)
         _place(strings, ensemble, visits.epoch_after(strings, ensemble.visits), weight * part)
@@ -230,39 +229,21 @@ def _generation(strings: Population, ensemble: _Ensemble) -> None:
 
 
 @kernel
-def _seed(
-    params: Parameters, tables: Tables, workspace: Any, key: NDArray[np.uint64], repeat: int
-) -> float:
-    stream = stream_of(attach(params, tables, workspace))
+def _seed(arrays: Population, key: NDArray[np.uint64], repeat: int) -> float:
+    """Start the stream of a repeat, and return its first uniform number."""
+    stream = stream_of(pointers(arrays))
     seed(stream, pointer(key), repeat)
     return uniform(stream)
 
 
 @kernel
-def _follow(
-    params: Parameters,
-    tables: Tables,
-    workspace: Any,
-    series: Visits,
-    steps: int,
-    exposure: float,
-    again: bool,
-) -> None:
-    visits.follow(attach(params, tables, workspace), series, steps, exposure, again)
+def _join(arrays: Population, ensemble: _Ensemble, weight: float) -> None:
+    _admit(pointers(arrays), ensemble, weight)
 
 
 @kernel
-def _join(
-    params: Parameters, tables: Tables, workspace: Any, ensemble: _Ensemble, weight: float
-) -> None:
-    _admit(attach(params, tables, workspace), ensemble, weight)
-
-
-@kernel
-def _advance(
-    params: Parameters, tables: Tables, workspace: Any, ensemble: _Ensemble, generations: int
-) -> None:
-    strings, sums = attach(params, tables, workspace), ensemble.visits.state[0]
+def _advance(arrays: Population, ensemble: _Ensemble, generations: int) -> None:
+    strings, sums = pointers(arrays), ensemble.visits.state[0]
     for _ in range(generations):
         if sums.steps + len(ensemble.resampler.clones) < ensemble.visits.most_steps:
             _generation(strings, ensemble)
@@ -281,7 +262,7 @@ def _new_ensemble(setting: Setting, series: Visits, members: int, words: int) ->
     counts_blocks = setting.landscape == ROYAL_ROAD and (np.diff(setting.score_fitness) > 0).all()
     measures = 2 if setting.crossover and setting.L > 1 and counts_blocks else 1
     newcomers = members // _MEMBERS_PER_NEWCOMER + 6
-    room = brood(setting) * resampling.capacity(members) + newcomers
+    room = branches(setting) * resampling.capacity(members) + newcomers
     zeros = np.arange(K + 1)
     unaligned = 1 - q**zeros * (1 - q) ** (K - zeros)
     unaligned[0] = q * np.sum((1 - q) ** zeros[:-1])  # accurate for tiny q
@@ -320,7 +301,7 @@ def measure(
         raise ValueError(f"{setting} needs start_epoch >= 1 and no elite, or nothing can be lost.")
     s, most_steps = setting, effort.most_steps(setting)
     params, tables = prepare(setting)
-    breeder = params, tables, population.workspaces(1, setting)[0]
+    strings = Population(params, tables, population.workspaces(1, setting)[0])
     series = visits.new_visits(s.first_epoch, counts["quorum"], counts["settled"], most_steps)
     state = series.state[0]
     steps = max(1, int(_SLICE_SECONDS / RoyalRoad.estimate(s).seconds_per_generation))
@@ -329,12 +310,12 @@ def measure(
         while state["steps"] < until:
             check()
             end = min(state["steps"] + steps, until)
-            _follow(*breeder, series, end, exposure, again)
+            visits.follow(strings, series, end, exposure, again)
             check_scores(setting, tables)
             if state["steps"] < end:
                 return
 
-    phase = _seed(*breeder, s.key("splitting", int(seed)), repeat)
+    phase = _seed(strings, s.key("splitting", int(seed)), repeat)
     if effort.members == 1:
         # Seeing the last visit to its end leaves the ratio of the means exact (Wald's identity).
         follow(effort.generations)
@@ -346,7 +327,7 @@ def measure(
         for moment in range(effort.members, 2 * effort.members):
             follow(most_steps, float(moment * effort.spacing))
             if state["steady"]:
-                _join(*breeder, ensemble, 1 / effort.members)
+                _join(strings, ensemble, 1 / effort.members)
         # With a random start, new visits take on average just the weight that has departed.
         ensemble.state[0]["departed"] = phase * ensemble.portion
         for generations in (effort.warm_up, effort.generations):
@@ -354,6 +335,6 @@ def measure(
             each = max(1, steps // effort.members)
             for done in range(0, generations, each):
                 check()
-                _advance(*breeder, ensemble, min(each, generations - done))
+                _advance(strings, ensemble, min(each, generations - done))
                 check_scores(setting, tables)
     return Sums(float(state["exposure"]), float(state["losses"]), float(state["steps"]) * s.M)

@@ -54,7 +54,7 @@ def new_resampler(target: int, measures: int, members: int) -> Resampler:
 
 @inline
 def _add_importance(resampler: Resampler, measure: int, weights: Pointer, size: int) -> None:
-    """A level's importance is the step that it adds to log F, over its weight."""
+    """Add to each member's importance the step that its level adds to log F, over its weight."""
     by_level, levels = resampler.by_level, resampler.levels[measure]
     for level in range(LEVELS):
         by_level[level] = 0.0

@@ -4,8 +4,8 @@ Call a child *intact* if its parent is of the top class and it keeps all of that
 blocks. Children are independent, so the number k of intact ones has a known binomial law f.
 A mixture g of binomials with lower odds reaches far into its lower tail.
 
-The *unlucky* generation draws k from g, and takes the share a(k) = f / (f + g) of the weight.
-The *lucky* one draws k from f, kept with chance a(k), and takes the rest. Since ∫ g (1 - a) =
+The *tilted* generation draws k from g, and takes the share a(k) = f / (f + g) of the weight.
+The *typical* one draws k from f, kept with chance a(k), and takes the rest. Since ∫ g (1 - a) =
 ∫ f a, the expected weight at k is g a + f a = f, as in the true GA, and no weight is made or lost.
 """
 
@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import inline, subroutine
+from ...random.multivariate import categorical
 from ...random.streams import below, uniform
 from ...simd.memory import Pointer, offset
 from ...simd.vectors import signed
 from .. import genome, population
-from ..generation import mutate
+from ..plain.large import adopt, mutate
 from ..population import Population, stream_of
 from . import progress
 
@@ -57,7 +58,7 @@ def new_tilt(N: int, K: int, q: float, M: int, epoch: int) -> Tilt:
 
 @subroutine
 def weigh_parents(strings: Population, tilt: Tilt, parents: Pointer) -> float:
-    """Prepare to `breed` from these parents. Returns the chance that a child is intact."""
+    """Prepare to `breed` from these parents. Return the chance that a child is intact."""
     layout, intact, other = strings.params.layout, 0.0, 0.0
     for i in range(strings.params.M):
         fitness = genome.fitness(layout, offset(parents, i * layout.words))
@@ -85,24 +86,13 @@ def _share(tilt: Tilt, M: int, chance: float, k: int) -> float:
 
 @subroutine
 def draw_counts(stream: Pointer, tilt: Tilt, M: int, chance: float) -> tuple[int, int, float]:
-    """Draw the lucky and the unlucky number of intact children, and the latter's share."""
-    lucky = _binomial(stream, M, chance)
-    while uniform(stream) >= _share(tilt, M, chance, lucky):
-        lucky = _binomial(stream, M, chance)
+    """Draw k for the typical and for the tilted generation. Return both, and the latter's share."""
+    typical = _binomial(stream, M, chance)
+    while uniform(stream) >= _share(tilt, M, chance, typical):
+        typical = _binomial(stream, M, chance)
     odds = tilt.odds[below(stream, _TILTS)]
-    unlucky = _binomial(stream, M, chance * odds / (1 + chance * (odds - 1)))
-    return lucky, unlucky, _share(tilt, M, chance, unlucky)
-
-
-@inline
-def _draw_parent(stream: Pointer, cumulative: Any) -> int:
-    low, size = 0, len(cumulative)
-    target = uniform(stream) * cumulative[size - 1]
-    while size > 1:
-        half = size >> 1
-        low += half * (cumulative[low + half - 1] <= target)
-        size -= half
-    return low
+    tilted = _binomial(stream, M, chance * odds / (1 + chance * (odds - 1)))
+    return typical, tilted, _share(tilt, M, chance, tilted)
 
 
 @inline
@@ -136,10 +126,10 @@ def breed(strings: Population, tilt: Tilt, parents: Pointer, k: int, children: P
     """Write to ``children`` a true generation, given that k of them are intact."""
     M, layout, blank = strings.params.M, strings.params.layout, population.blank_genomes(strings)
     for i in range(M):
-        at = _draw_parent(stream_of(strings), tilt.cumulative[int(i >= k)]) * layout.words
+        at = categorical(stream_of(strings), tilt.cumulative[int(i >= k)], M) * layout.words
         tilt.parent_of[i] = at
         genome.copy(layout, offset(parents, at), offset(blank, i * layout.words))
-    population.adopt(strings)
+    adopt(strings)
     mutate(strings)
     for i in range(M):
         parent, child = offset(parents, tilt.parent_of[i]), offset(children, i * layout.words)

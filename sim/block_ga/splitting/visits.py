@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...epochs.rule import epoch_finder, settles
-from ...jit import subroutine
+from ...jit import kernel, subroutine
+from ...simd.memory import pointers
 from ..breeding import populate, step
 from ..population import Population, at_least, total_and_best
 
@@ -53,7 +54,7 @@ def epoch_after(strings: Population, visits: Visits) -> int:
 @subroutine
 def breed(strings: Population, visits: Visits) -> int:
     """Breed one generation in the visited epoch, and return the epoch of the children."""
-    step(strings)
+    step(strings, strings.tables.options)
     return epoch_after(strings, visits)
 
 
@@ -61,7 +62,7 @@ def breed(strings: Population, visits: Visits) -> int:
 def start(strings: Population, visits: Visits) -> bool:
     """Start a visit and breed until it settles. Return False if it ends before that."""
     state, age = visits.state[0], 0
-    populate(strings, visits.epoch)
+    populate(strings, strings.tables.options, visits.epoch)
     state.steps += 1
     while not settles(state, age, at_least(strings, visits.epoch), visits.settled, True):
         if state.steps >= visits.most_steps or breed(strings, visits) != visits.epoch:
@@ -70,13 +71,13 @@ def start(strings: Population, visits: Visits) -> bool:
     return True
 
 
-@subroutine
-def follow(strings: Population, visits: Visits, steps: int, exposure: float, again: bool) -> None:
+@kernel
+def follow(arrays: Population, visits: Visits, steps: int, exposure: float, again: bool) -> None:
     """Breed one population until the count of ``steps`` or the steady ``exposure`` is reached.
 
     When its visit ends, it starts another if ``again`` is true, and else stops.
     """
-    state = visits.state[0]
+    strings, state = pointers(arrays), visits.state[0]
     while state.steps < steps and (state.exposure < exposure if state.steady else again):
         if state.steady:
             epoch = breed(strings, visits)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from random import Random
 
-from .simulator import VariableLengthSetting
+from epochal.sim.variable_length.simulator import VariableLengthSetting
 
 
 def matches(schema: str, string: str) -> bool:

@@ -1,4 +1,4 @@
-"""A generation of a small population whose relatives share a slot, as in `generation`."""
+"""One generation of the Royal Road GA on a `SmallPopulation`, by the method of `large`."""
 
 from typing import Any
 
@@ -8,15 +8,23 @@ from ...simd.hints import no_unroll
 from ...simd.memory import load_bytes, store_bytes
 from ...simd.vectors import byte_lanes, choose, lane, lane_bits, signed
 from .. import genome
-from ..generation import must_rewrite, rewrite
 from ..mutation import site_position, take_sites
-from ..population import AHEAD, FREE, Population, entries_of, slot_at, stream_of
-from .vector import SmallPopulation, fitness_of, inherit, members, select, set_state, slots_of
+from ..population import AHEAD, FREE, Population, entries_of, must_rewrite, slot_at, stream_of
+from .large import rewrite
+from .small_population import (
+    SmallPopulation,
+    fitness_of,
+    inherit,
+    members,
+    select,
+    set_state,
+    slots_of,
+)
 
 
 @inline
 def _next_toggles(population: Population) -> int:
-    """Return a count drawn a generation early, so that a mispredicted loop is soon found out."""
+    """Return the number of toggles, drawn a generation early to make mispredictions cheap."""
     stream, table = stream_of(population), population.tables.toggles
     after = signed(population.workspace[AHEAD]) or poisson(stream, table) + 1
     population.workspace[AHEAD] = poisson(stream, table) + 1

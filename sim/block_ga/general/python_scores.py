@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 _HIDDEN_BY_COMPILING = ("too large to convert", "negative integer powers", "access local variable")
 
 
-class PlainScores:
+class PythonScores:
     """Runs a function and its helpers uncompiled.
 
     NumPy's own integers overflow too: ``total += bits[i]`` would end at 127, where numba counts
@@ -22,14 +22,14 @@ class PlainScores:
     def __init__(self, function: Callable[..., Any]) -> None:
         as_written, wide = _Uncompiler(widen=False), _Uncompiler(widen=True)
         first, second = as_written.copy(function), wide.copy(function)
-        self._ways = [(first, np.int64), (second, np.int64), (second, object)]
+        self._variants = [(first, np.int64), (second, np.int64), (second, object)]
         if as_written.needs_bytes:
-            self._ways = [(first, np.int8), (second, np.int8)]
+            self._variants = [(first, np.int8), (second, np.int8)]
 
-    def other_than(self, compiled: float, bits: NDArray[np.int8], N: int, K: int) -> str:
-        """Return what Python gives in place of the compiled score, or "" if nothing else."""
+    def disagreement(self, compiled: float, bits: NDArray[np.int8], N: int, K: int) -> str:
+        """Return words for what Python gives if it is not the compiled score, and else ""."""
         other, is_certain = "", False
-        for function, dtype in self._ways:
+        for function, dtype in self._variants:
             if dtype is object and is_certain:  # Python's objects would add up in numba's order
                 break
             overflows = _Log()

@@ -12,7 +12,7 @@ from statistics import fmean, pstdev
 
 import numpy as np
 
-from .setting import Setting
+from epochal.sim.block_ga.setting import Setting
 
 Genome = list[int]
 

@@ -1,4 +1,4 @@
-"""A generation with crossover, for a small population of one-word genomes.
+"""One generation of the Royal Road GA with crossover, on a `SmallPopulation` of one-word genomes.
 
 Every genome is written anew, in order, and mutated by a mask. The masks of many generations are
 drawn at once, so that hardly a branch is left to mispredict.
@@ -12,11 +12,12 @@ from ...simd.hints import no_unroll, rarely
 from ...simd.memory import Pointer, as_bytes, gather_masked, load, offset, store
 from ...simd.vectors import broadcast, byte_lanes, rearrangement, recast, signed
 from .. import genome
-from ..crossover import cross_four, draw_cuts
+from ..crossover import cross_four
 from ..mutation import TOGGLE, mutate_in_place
 from ..parameters import SMALL_M, SMALL_SLOTS
 from ..population import AHEAD, HALF, Population, slot_at, stream_of
-from .vector import SmallPopulation, select, set_state
+from .large import draw_cuts, four_tails
+from .small_population import SmallPopulation, select, set_state
 
 # Slots of the pool. Two generations take turns in the first ones.
 _KEYS, _CUTS, _MASKS = 2 * SMALL_M, 2 * SMALL_M + 8, 2 * SMALL_SLOTS
@@ -53,7 +54,7 @@ def step(small: SmallPopulation) -> None:
     fitness = broadcast(masks, 0)
     for i in range(0, params.M, 4):
         four = gather_masked(parents, offset(keys, i), 0xFF)
-        four = cross_four(four, offset(cuts, i)) ^ load(masks, i)
+        four = cross_four(four, four_tails(offset(cuts, i))) ^ load(masks, i)
         store(children, i, four)
         fitness = fitness | genome.aligned_blocks(params.layout, four) << 2 * i
     set_state(small, _in_order(recast(fitness, np.uint8)), byte_lanes() + now)

@@ -1,4 +1,8 @@
-"""The fitness values of a small population: their census, and proportional selection."""
+"""A population of up to 32 strings, with its census and proportional selection.
+
+Its fitness values stay in one vector of bytes, since so few strings take less time to breed than to
+find in memory and count.
+"""
 
 from typing import Any, NamedTuple
 
@@ -24,7 +28,7 @@ from ...simd.vectors import (
 from ..population import BEST, PROPOSED, SMALL_STATE, Population, entries_of, stream_of
 
 _PROPOSALS = 256  # drawn at once, which decides how the stream is read
-_NEVER = 255  # a need that no fitness meets
+_NEVER = 255  # the fitness that a refused proposal needs, which no string has
 _FITNESS, _SLOTS = 0, 32  # bytes of the registers
 # Bytes of the workspace. Vectors that seldom change wait there, to leave the registers free.
 _MEMBERS, _BEST, _PARENTS = 0, 32, 64
@@ -41,14 +45,14 @@ class SmallPopulation(NamedTuple):
 
 
 @inline
-def _held(population: Population) -> Pointer:
+def _saved(population: Population) -> Pointer:
     return as_bytes(offset(population.workspace, SMALL_STATE))
 
 
 @inline
 def members(small: SmallPopulation) -> Any:
     """Return all ones in the first M lanes."""
-    return load(_held(small.population), _MEMBERS)
+    return load(_saved(small.population), _MEMBERS)
 
 
 @inline
@@ -67,14 +71,14 @@ def slots_of(small: SmallPopulation) -> Any:
 def _note_best(population: Population, fitness: Any) -> None:
     """Note a new best fitness, and drop the proposals that were drawn for the old one."""
     best = lane_max(fitness)
-    store(_held(population), _BEST, (fitness & 0) + best)
+    store(_saved(population), _BEST, (fitness & 0) + best)
     population.workspace[BEST], population.workspace[PROPOSED] = best, _PROPOSALS
 
 
 @inline
 def set_state(small: SmallPopulation, fitness: Any, slots: Any) -> None:
     """Give the individuals these values of fitness and these slots."""
-    fitness, best = fitness & members(small), load(_held(small.population), _BEST)
+    fitness, best = fitness & members(small), load(_saved(small.population), _BEST)
     if rarely(lane_bits(fitness == best) == 0) or rarely(lane_bits(best < fitness) != 0):
         _note_best(small.population, fitness)
     store(small.registers, _FITNESS, fitness)
@@ -88,8 +92,8 @@ def load_state(population: Population, room: Pointer, new: bool) -> SmallPopulat
     present = byte_lanes() < population.params.M
     fitness = load_bytes(entries, population.params.shift) & present
     if new:
-        store(_held(population), _MEMBERS, present)
-        store(_held(population), _PARENTS + _PROPOSALS, present & 0)  # idle lanes read on
+        store(_saved(population), _MEMBERS, present)
+        store(_saved(population), _PARENTS + _PROPOSALS, present & 0)  # lanes beyond M read this
         _note_best(population, fitness)
     store(small.registers, _FITNESS, fitness)
     store(small.registers, _SLOTS, load_bytes(entries, 0))
@@ -130,7 +134,7 @@ def _sixteen_proposals(random: Any, M: int, best: int, surplus: int) -> tuple[An
 
 
 @subroutine
-def _draw_proposals(stream: Pointer, M: int, best: int, held: Pointer) -> None:
+def _draw_proposals(stream: Pointer, M: int, best: int, saved: Pointer) -> None:
     """Draw uniform parents, and the fitness that each needs to be accepted, from 1..best."""
     no_unroll()
     never_inline()
@@ -138,8 +142,8 @@ def _draw_proposals(stream: Pointer, M: int, best: int, held: Pointer) -> None:
     for i in range(0, _PROPOSALS, 32):
         even = _sixteen_proposals(recast(load(words, i >> 2), np.uint16), M, best, surplus)
         odd = _sixteen_proposals(recast(load(words, (i >> 2) + 4), np.uint16), M, best, surplus)
-        store(held, _PARENTS + i, even[0] | odd[0] << 8)
-        store(held, _NEEDS + i, even[1] | odd[1] << 8)
+        store(saved, _PARENTS + i, even[0] | odd[0] << 8)
+        store(saved, _NEEDS + i, even[1] | odd[1] << 8)
 
 
 @inline
@@ -155,19 +159,19 @@ def inherit(small: SmallPopulation, values: Any, parents: Any) -> Any:
 @inline
 def _propose(small: SmallPopulation) -> tuple[Any, Any]:
     """Return a parent for each member, and the lanes in which it is refused."""
-    population, held = small.population, _held(small.population)
+    population, saved = small.population, _saved(small.population)
     M, used = population.params.M, signed(population.workspace[PROPOSED])
     if rarely(used + M > _PROPOSALS):
-        _draw_proposals(stream_of(population), M, signed(population.workspace[BEST]), held)
+        _draw_proposals(stream_of(population), M, signed(population.workspace[BEST]), saved)
         used = 0
     population.workspace[PROPOSED] = used + M
-    parents = load(held, _PARENTS + used)
-    return parents, inherit(small, fitness_of(small), parents) < load(held, _NEEDS + used)
+    parents = load(saved, _PARENTS + used)
+    return parents, inherit(small, fitness_of(small), parents) < load(saved, _NEEDS + used)
 
 
 @inline
 def select(small: SmallPopulation) -> Any:
-    """Draw for each member's lane that of a parent, independently and in proportion to fitness."""
+    """Draw the index of a parent for each member, independently and in proportion to fitness."""
     no_unroll()
     parents, refused = _propose(small)
     waiting = refused & members(small)

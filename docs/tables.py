@@ -6,6 +6,7 @@ from pathlib import Path
 from epochal.pipeline.block_ga.axes import AXES
 from epochal.pipeline.block_ga.predictions.algorithm import SUPPORTED
 from epochal.pipeline.block_ga.simulators import SIMULATORS
+from epochal.sim.block_ga.splitting.estimator import SUPPORTS
 
 PAGE = Path(__file__).with_name("sweeps.md")
 
@@ -14,7 +15,7 @@ def rows():
     """Yield the lines of the table."""
     yield from ("| Key | Meaning | Not supported by |", "| --- | --- | --- |")
     lists = {f'`"{name}"`': runs.supports for name, runs in SIMULATORS.items()}
-    lists["the theory"] = SUPPORTED
+    lists |= {"`loss_time`": (*SUPPORTS, "elite", "start_score"), "the theory": SUPPORTED}
     for axis in AXES:
         is_option = axis.optional or axis.default is not None
         lacking = [name for name, own in lists.items() if is_option and axis.name not in own]

@@ -46,23 +46,11 @@ SENTENCES = {
     "approximation to the GA.",
 }
 """What the methods paragraph says of each simulator but the usual one."""
-_S = {"class-chain": ("start_epoch", "start_score")}  # SHIM
-_S["counts"] = (
-    *_S["class-chain"],
-    "landscape",
-    "fitness",
-    "selection",
-    "pressure",
-    "parents",
-    "elite",
-    "q_back",
-)
-_S["bits"] = (*_S["counts"], "crossover", "operator")
 
 
 def _obstacle(simulator: str, setting: Setting) -> str:
     """Return the sentence that says why a simulator cannot run a setting, or else ""."""
-    if beyond := setting.options_beyond(_S[simulator]):
+    if beyond := setting.options_beyond(SIMULATORS[simulator].supports):
         return f'simulator = "{simulator}" does not support the option {in_words(beyond)}.'
     largest = _MAX_M_IN_COUNTS
     if simulator == "bits":

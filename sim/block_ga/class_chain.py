@@ -18,7 +18,6 @@ from ..random.binomial import system_binomial
 from ..random.streams import STREAM_WORDS, seed
 from ..simd.memory import Pointer, pointer, pointers
 from .batch import BlockBatch
-from .errors import SettingError
 from .setting import Setting
 
 
@@ -125,6 +124,7 @@ class ClassChain(BlockBatch):
     """Runs of the class chain. It has no genomes, and so no crossover."""
 
     stream_name = "ClassChain"
+    supports = ("start_epoch", "start_score")
 
     @staticmethod
     def estimate(setting: Setting) -> Cost:
@@ -133,8 +133,6 @@ class ClassChain(BlockBatch):
         return Cost(classes * (40 + classes / 8) * 1e-9, 1e-6, 8 * (STREAM_WORDS + classes))
 
     def _allocate(self, workspaces: int) -> None:
-        if self.setting.crossover or not self.setting.is_plain:
-            raise SettingError("The class chain stands for the Royal Road GA without crossover.")
         s, streams = self.setting, np.empty((workspaces, STREAM_WORDS), np.uint64)
         offspring = _offspring_fitness(s.N, s.K, s.q)
         counts, scratch = np.empty((workspaces, s.N + 1), np.int64), np.empty((2, s.N + 1))

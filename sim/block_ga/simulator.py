@@ -124,6 +124,10 @@ class RoyalRoad(BlockBatch):
     """Runs of the exact GA, for any setting of the family."""
 
     stream_name = "RoyalRoad"
+    supports = (
+        *("start_epoch", "start_score", "landscape", "fitness", "selection", "pressure", "parents"),
+        *("elite", "q_back", "crossover", "operator"),
+    )
 
     @staticmethod
     def estimate(setting: Setting) -> Cost:

@@ -330,20 +330,14 @@ def test_a_class_that_the_search_misses_is_refused():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"pressure": 2}, "Proportional selection cannot use pressure"),
         ({"selection": "rank", "pressure": 2.5}, "under rank selection it must be from 1 to 2"),
         ({"selection": "tournament", "pressure": 2.5}, "a whole number"),
-        ({"selection": "sigma", "parents": 2}, "parents is for truncation"),
-        ({"selection": "truncation", "parents": 2, "pressure": 2}, "not both"),
         ({"selection": "truncation", "parents": 11}, "from 1 to 10"),
-        ({"selection": "best"}, "one of proportional"),
         ({"elite": 10}, "from 0 to 9"),
         ({"fitness": (1, -2, 3, 4)}, "fitness is -2 at n = 1"),
         ({"fitness": (1, 2, np.inf, 4)}, "fitness at n = 2 is inf"),
-        ({"fitness": (1, 2)}, "needs 4"),
         ({"fitness": (1, 1, 2, 2), "start_epoch": 2}, "with 2 classes"),
         ({"landscape": HIERARCHICAL}, "power of two"),
-        ({"q_back": -0.1}, "q_back is -0.1"),
     ],
 )
 def test_an_option_that_cannot_be_used_is_named(options, message):

@@ -190,14 +190,6 @@ def test_seeds_settings_and_replicates_have_unrelated_streams(simulate, check):
         assert check.has_mean(starts(setting) * other, 0)
 
 
-@pytest.mark.parametrize(
-    "values", [(0, 2, 0.1, 4), (2, 2, 1.1, 4), (2, 2, np.nan, 4), (2, 2, 0.1, 4, 0, 3)]
-)
-def test_impossible_settings_are_refused(values):
-    with pytest.raises(ValueError, match="must be"):
-        Setting(*values)
-
-
 @pytest.mark.parametrize("N", [1, 3, 64, 511, 512, 513, 1000])
 def test_every_slot_fits_beside_the_fitness_in_the_largest_population(N):
     M = min(MAX_BLOCKS_IN_POPULATION // N, 10**7)

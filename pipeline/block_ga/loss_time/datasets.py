@@ -13,6 +13,7 @@ import xarray as xr
 
 from ....sim.block_ga.setting import MAX_CLASSES
 from ....sim.block_ga.simulator import check
+from ....sim.block_ga.splitting.estimator import SUPPORTS
 from ...axes import Axis
 from ...coordinates import selectable
 from ...epochs.recorded import EPOCH
@@ -132,6 +133,8 @@ def entry(
     if epoch >= len(model.class_fitness(point)):
         return LossTime()
     setting = model.setting(point | {"start_epoch": epoch})
+    if beyond := setting.options_beyond((*SUPPORTS, "elite")):
+        raise InputError(f"loss_time does not support the option {beyond[0]}. Use a sweep.")
     if epoch == 0 or setting.elite or setting.q == setting.back_rate == 0:
         return _NEVER_LOST
     check(setting)

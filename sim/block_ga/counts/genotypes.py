@@ -176,22 +176,15 @@ class _ManyBlocks(_FewBlocks):
 
 def numbering_of(setting: Setting) -> Numbering:
     """Return the types of a setting, or raise `SettingError` if counts of them cannot serve it."""
-    s, bits = setting, 'simulator = "bits"'
-    if s.crossover:
-        raise SettingError(
-            f"crossover is {s.crossover:g}, but counts of genotypes describe only a GA without "
-            f"it. Set crossover = 0, or {bits}."
-        )
+    s = setting
     if s.landscape.function:
-        raise SettingError(
-            f"counts of genotypes need a built-in landscape, not {s.landscape.name}. Set {bits}."
-        )
+        raise SettingError(f"counts need a built-in landscape, not {s.landscape.name}.")
     numbering = _numbering(s.landscape, int(s.N), int(s.K))
     if (types := numbering.count()) > MAX_TYPES:
         shown = f"{types:,}" if types < 10**12 else f"{Decimal(types):.0e}"
         raise SettingError(
             f"{s.landscape.name} has {shown} types of string at N = {s.N}, K = {s.K}, but counts "
-            f"of genotypes serve at most {MAX_TYPES:,}. Use fewer or shorter blocks, or set {bits}."
+            f"of genotypes serve at most {MAX_TYPES:,}. Use fewer or shorter blocks."
         )
     return numbering
 

@@ -69,6 +69,10 @@ class GenotypeCounts(BlockBatch):
     """Runs of the exact GA without crossover, on any built-in landscape and at any M."""
 
     stream_name = "GenotypeCounts"
+    supports = (
+        *("start_epoch", "start_score", "landscape", "fitness", "selection", "pressure", "parents"),
+        *("elite", "q_back"),
+    )
     estimate = staticmethod(estimate)
 
     def _allocate(self, workspaces: int) -> None:

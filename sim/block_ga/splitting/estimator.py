@@ -30,6 +30,11 @@ from .resampling import LEVELS, Resampler
 from .tilting import Tilt
 from .visits import Visits
 
+SUPPORTS = (
+    *("start_epoch", "landscape", "fitness", "selection", "pressure", "parents", "q_back"),
+    *("crossover", "operator"),
+)
+"""The `Setting.options` with which a time to loss can be estimated."""
 MAX_ENSEMBLE_WORDS = 2**22
 """Bounds the memory of a repeat, and the time that one of its generations takes."""
 

@@ -73,6 +73,7 @@ def check(page, folder, scratch):
 
 def check_chart(chart, data):
     """Each curve, each end of the error bars, each arrow and each heat map is in one variable."""
+    data = {n: 10 ** a.clip(max=300) if "log10" in n else a for n, a in data.items()}
     for layer in chart.layers:
         for part in ("y", "low", "high", "heights", "dx", "dy") if hasattr(layer, "role") else ():
             check_part(chart, layer, part, data)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,6 @@ from ..spelling import format_value
 from ..store.grid import is_mostly_empty
 from ..store.sparse import at_places, is_lazy
 
-_WITHIN_A_POINT = ("replicate", "generation", "epoch")
-
 
 def spread(variable: xr.Variable, sizes: Mapping[Any, int]) -> NDArray[Any]:
     """Return the values, broadcast over these dimensions in this order."""
@@ -24,13 +21,21 @@ def spread(variable: xr.Variable, sizes: Mapping[Any, int]) -> NDArray[Any]:
 
 
 def grid_dimensions(dataset: xr.Dataset) -> list[str]:
-    """Return the dimensions of the grid. They come first, and ``runs`` has no others."""
-    variable = dataset["runs"] if "runs" in dataset else next(iter(dataset.data_vars.values()))
-    return list(takewhile(lambda dim: dim not in _WITHIN_A_POINT, map(str, variable.dims)))
+    """Return the dimensions of the grid, which in a summary are those of its variable ``runs``.
+
+    Otherwise they are those before ``replicate``, or without that all but the last.
+    """
+    if "runs" in dataset:
+        return list(map(str, dataset["runs"].dims))
+    dims = list(map(str, next(iter(dataset.data_vars.values())).dims))
+    return dims[: dims.index("replicate") if "replicate" in dims else -1]
 
 
 class PointTable:
-    """Variables and parameters over (point, ...), each loaded once, when it is first used."""
+    """Variables and parameters over (point, ...), each loaded once, when it is first used.
+
+    ``sizes`` are those of the grid, and ``inner_sizes`` those of each variable's other dimensions.
+    """
 
     def __init__(
         self, dataset: xr.Dataset, group: str, tree: str = "tree", runs: xr.DataArray | None = None
@@ -39,19 +44,19 @@ class PointTable:
 
         A summary has its own ``runs``. ``tree`` is how code under charts refers to the store.
         """
-        if "point" in dataset.dims or not dataset.data_vars:
-            raise InputError(
-                "the selection is not over the grid of a sweep. Take it from a group of "
-                "epochal.open(store)."
-            )
+        if not dataset.data_vars:
+            raise InputError("the selection has no variables. Take it from epochal.open(store).")
         if empty := [str(name) for name, size in dataset.sizes.items() if size == 0]:
             raise InputError(f"the selection is empty: it has no value of {empty[0]}.")
-        if "epoch" in dataset.coords and "epoch" not in dataset.dims:
-            others = [n for n, v in dataset.data_vars.items() if n == "runs" or "bin" in v.dims]
-            over_epoch = dataset.drop_vars(others).expand_dims("epoch")
-            dataset = dataset.drop_vars("epoch").assign(over_epoch)
-        self.dataset, self.group, self._tree = dataset, group, tree
+        self.dataset, self.group, self.tree = dataset, group, tree
+        self.data_names = set(map(str, dataset.data_vars))
+        self.variables = {str(name): dataset[name].variable for name in dataset.dims}
+        self.variables |= {str(name): variable for name, variable in dataset.variables.items()}
         self.sizes = {name: dataset.sizes[name] for name in grid_dimensions(dataset)}
+        self.inner_sizes = {
+            name: {str(dim): size for dim, size in variable.sizes.items() if dim not in self.sizes}
+            for name, variable in self.variables.items()
+        }
         self.count = int(np.prod(list(self.sizes.values())))
         self._cells = np.arange(self.count)
         runs = dataset.get("runs") if runs is None else runs
@@ -66,16 +71,15 @@ class PointTable:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._arrays:
-            if name not in self.dataset.variables:
+            if name not in self.variables:
                 fix = self.dataset.attrs.get("outdated", f"Select from tree[{self.group!r}].")
                 raise InputError(f"the selection has no {name}. {fix}")
-            variable = self.dataset.variables[name]
-            rest = {dim: size for dim, size in variable.sizes.items() if dim not in self.sizes}
+            variable, inner = self.variables[name], self.inner_sizes[name]
             if self._is_sparse:
                 values = at_places(variable, self.place(slice(None)))
             else:
-                values = spread(variable, {**self.sizes, **rest})
-            self._arrays[name] = values.reshape(self.count, *rest.values())
+                values = spread(variable, {**self.sizes, **inner})
+            self._arrays[name] = values.reshape(self.count, *inner.values())
         return self._arrays[name]
 
     def expect_views_of(self, indices: Iterable[int]) -> None:
@@ -85,7 +89,7 @@ class PointTable:
     def of_point(self, name: str, index: int) -> Any:
         """Return a variable's values at one point."""
         if name not in self._of_viewed or index not in self._viewed:
-            variable = self.dataset.variables.get(name) if index in self._viewed else None
+            variable = self.variables.get(name) if index in self._viewed else None
             if variable is None or name in self._arrays or not (self.sizes and is_lazy(variable)):
                 return self[name][index]
             self._of_viewed[name] = at_places(variable, self.place(list(self._viewed)))
@@ -105,8 +109,7 @@ class PointTable:
     def parameters(self) -> list[str]:
         """Return the names of the axes and of the parameters that are derived from them."""
         coordinates = self.dataset.coords.items()
-        names = (str(name) for name, value in coordinates if set(value.dims) <= set(self.sizes))
-        return [name for name in names if name not in _WITHIN_A_POINT]
+        return [str(name) for name, value in coordinates if set(value.dims) <= set(self.sizes)]
 
     def point(self, index: int) -> dict[str, Any]:
         """Return the parameters of one point, as Python values."""
@@ -114,48 +117,43 @@ class PointTable:
         values = {name: self[name].item(index) for name in self.parameters}
         return {n: int(v) if isinstance(v, float) and v % 1 == 0 else v for n, v in values.items()}
 
+    def meaning(self, name: str) -> str:
+        """Return a variable's ``long_name`` up to its first colon, or else its name."""
+        return str(self.variables[name].attrs.get("long_name", name)).partition(":")[0]
+
     def axis_label(self, name: str) -> str:
-        """Return the label of a chart's axis that shows this parameter."""
-        meaning = self.dataset.variables[name].attrs.get("long_name", name)
-        return name if meaning == name else f"{meaning}, {name}"
+        """Return the label of a chart's axis that shows this coordinate."""
+        meaning = self.meaning(name)
+        return meaning if name in meaning.replace(",", " ").split() else f"{meaning}, {name}"
 
     def names(self, name: str) -> list[str]:
-        """Return the values of a dimension if they are text, and otherwise nothing."""
-        return [value for value in self.dataset[name].values.flat if isinstance(value, str)]
+        """Return the distinct values of a coordinate if they are text, and otherwise nothing."""
+        values = self.variables[name].values.ravel().tolist()
+        return list(dict.fromkeys(value for value in values if isinstance(value, str)))
 
-    def positions(self, name: str) -> NDArray[Any]:
-        """Return each point's place on a chart's axis: its value, or its number among `names`."""
-        names = self.names(name)
-        return np.array([names.index(value) for value in self[name]]) if names else self[name]
-
-    def unit(self, name: str) -> str:
-        """Return a variable's units for the end of a label, or "" if they would add nothing."""
-        units = self.dataset.variables[name].attrs.get("units", "1").replace("^2", "²")
-        return "" if units == "1" or units.startswith("fitness") else f" ({units})"
+    def with_unit(self, label: str, name: str) -> str:
+        """Return a label followed by a variable's units, unless they would add nothing."""
+        units = self.variables[name].attrs.get("units", "1").replace("^2", "²")
+        return label if units == "1" or units.rstrip("²") in label else f"{label} ({units})"
 
     def label(self, index: int, names: Iterable[str] | None = None) -> str:
         """Return text that tells a point from the others, or gives these of its parameters."""
         names = self.varied if names is None else names
-        return ", ".join(f"{name} = {_short(self[name][index])}" for name in names)
+        return short_label({name: self[name][index] for name in names})
 
     def at(self, index: int, but: Collection[str]) -> str:
         """Return the end of a title, for a chart in which the parameters in ``but`` vary."""
         label = self.label(index, [name for name in self.varied if name not in but])
         return f", at {label}" if label else ""
 
-    @property
-    def everything(self) -> str:
-        """Return the code that gives the whole group."""
-        return f'{self._tree}["{self.group}"].to_dataset()'
-
     def selection(
-        self, index: int, keeping: Collection[str] = (), *, whole_tree: bool = False, **more: int
+        self, index: int, keeping: Collection[str] = (), *, whole_tree: bool = False, **more: Any
     ) -> str:
         """Return the code that selects this point, and all of the dimensions in ``keeping``."""
         chosen = {name: self[name][index] for name in self.sizes if name not in keeping} | more
         arguments = ", ".join(f"{name}={_literal(value)}" for name, value in chosen.items())
-        source = self._tree if whole_tree else self.everything
-        return f"{source}.sel({arguments})"
+        source = self.tree if whole_tree else f'{self.tree}["{self.group}"].to_dataset()'
+        return f"{source}.sel({arguments})" if arguments else source
 
     def groups(self, names: Iterable[str], among: Iterable[int] | None = None) -> list[list[int]]:
         """Return the points, gathered by their values of these parameters."""
@@ -164,6 +162,11 @@ class PointTable:
         for index in range(self.count) if among is None else among:
             found.setdefault(tuple(column[index] for column in columns), []).append(index)
         return list(found.values())
+
+    def line(self, index: int, along: str) -> list[int]:
+        """Return the points that differ from this one in one dimension alone, and itself."""
+        lines = self.groups(name for name in self.sizes if name != along)
+        return next(line for line in lines if index in line)
 
     def indices(self, points: Iterable[Mapping[str, Any]]) -> list[int]:
         """Return the position of each of these points."""
@@ -191,10 +194,7 @@ class PointView:
 
     def __init__(self, table: PointTable, index: int, along: str = "") -> None:
         self.table, self.index, self._along = table, index, along
-        self._rows: int | list[int] = index
-        if along:
-            lines = table.groups(name for name in table.sizes if name != along)
-            self._rows = next(line for line in lines if index in line)
+        self._rows = table.line(index, along) if along else index
 
     def __getitem__(self, name: str) -> Any:
         return (
@@ -214,18 +214,11 @@ class PointView:
         """Return the line that gives these variables of this view."""
         return f"data = {self.selection}[{json.dumps(names)}]"
 
-
-def code(
-    selection: str,
-    variables: Iterable[str],
-    plot: str,
-    arguments: str = "",
-    data: str = "selection",
-    then: Iterable[str] = (),
-) -> str:
-    """Return the lines that give a chart's numbers, and draw it. ``then`` work on ``data``."""
-    lines = [f"selection = {selection}", f"data = {data}[{json.dumps(list(variables))}]", *then]
-    return "\n".join([*lines, f"ax = epochal.plot.{plot}(selection{arguments})"])
+    def program(self, plot: str, names: list[str], *then: str, **more: Any) -> str:
+        """Return the lines that give these variables, ``then`` work on them, and call a plot."""
+        lines = [f"selection = {self.table.selection(self.index, **more)}"]
+        lines += [f"data = selection[{json.dumps(names)}]", *then]
+        return "\n".join([*lines, f"ax = epochal.plot.{plot}(selection)"])
 
 
 def and_limits(name: str) -> list[str]:
@@ -237,7 +230,12 @@ def _literal(value: Any) -> str:
     return json.dumps(value) if isinstance(value, str) else format_value(value)
 
 
+def short_label(values: Mapping[str, Any]) -> str:
+    """Write parameters briefly for a title or a legend, as in "M = 1,000, q = 0.003162"."""
+    return ", ".join(f"{name} = {_short(value)}" for name, value in values.items())
+
+
 def _short(value: Any) -> str:
     if isinstance(value, str):
         return value
-    return f"{value:,}" if isinstance(value, np.integer) else f"{value:.4g}"
+    return f"{value:,.0f}" if 1000 <= value < 1e15 and value % 1 == 0 else f"{value:.4g}"

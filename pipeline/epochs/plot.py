@@ -20,14 +20,16 @@ from ..analysis.selected import selected_group
 from ..axes import Axis
 from ..errors import InputError
 from ..registry import DEFAULT_MODEL, model_class
-from ..report.chart import Chart
+from ..report.chart import Chart, Rules
+from ..report.entries import Entries, quantities
 from ..report.render.figures import draw
 from ..spelling import match_name
 from .analyses.threshold import ThresholdSetting, threshold
-from .charts import comparisons, fitness, losses
-from .charts import curves as curve_charts
 from .charts import durations as duration_charts
+from .charts import fitness, losses
+from .charts.agreement import agreement as agreement_chart
 from .charts.hitchhiking import around_innovation
+from .charts.quantities import across, by_epoch, chart
 from .compare import Selection
 from .model import HORIZON, EpochModel
 
@@ -101,16 +103,10 @@ def curves(
     x
         A parameter or "epoch"; by default the one with the most values.
     """
-    groups = {"": selection}
-    if isinstance(selection, xr.DataTree) and selection.children:
-        groups = dict(selection.children)
-    homes = {
-        name: group
-        for group, part in groups.items()
-        for name in curve_charts.quantities(_dataset(part, "durations"))
-    }
+    groups = dict(getattr(selection, "children", {})) or {"": _dataset(selection, "durations")}
+    homes = {name: group for group, part in groups.items() for name in quantities(part)}
     quantity = match_name(quantity, homes, "quantity with limits")
-    return _curves(selection, homes[quantity], quantity, ax, x, style)
+    return _curves(selection, homes[quantity], quantity, ax, x, style, title="")
 
 
 def staircases(
@@ -121,7 +117,7 @@ def staircases(
     A selection of the whole tree adds the paper's levels, where they apply.
     """
     view = _view(selection, "traces")
-    if not {"mean_fitness", "best_fitness", "generation"} <= set(view.table.dataset.variables):
+    if not {"mean_fitness", "best_fitness", "generation"} <= set(view.table.variables):
         raise InputError('the selection has no traces of fitness. Select from tree["traces"].')
     levels = np.empty(0)
     if isinstance(selection, xr.DataTree) and "fitness" in selection.children:
@@ -146,7 +142,7 @@ def variances(selection: Selection, ax: Axes | None = None, **style: Unpack[Styl
 
 def innovation_times(selection: Selection, ax: Axes | None = None, **style: Unpack[Style]) -> Axes:
     """Draw the time to climb from each epoch to the next, at one point of `fitness`."""
-    return _draw(fitness.innovation_times(_view(selection, "fitness")), ax, style)
+    return _draw(by_epoch(_view(selection, "fitness", style), "innovation_time"), ax, style)
 
 
 def durations(
@@ -157,8 +153,8 @@ def durations(
     With ``x``, it takes any points, and draws them as `curves` does.
     """
     if x:
-        return _curves(selection, "durations", "mean_duration", ax, x, style)
-    return _draw(duration_charts.means(_view(selection, "durations")), ax, style)
+        return _curves(selection, "durations", "mean_duration", ax, x, style, title="")
+    return _draw(by_epoch(_view(selection, "durations", style), "mean_duration"), ax, style)
 
 
 def duration_histogram(
@@ -187,14 +183,12 @@ def loss_times(
     points, or a result of `epochal.loss_time`, and draws them as `curves` does.
     """
     if x:
-        return _curves(selection, "destabilization", "mean_time", ax, x, style)
-    table = PointTable(_dataset(selection, "destabilization"), "destabilization")
-    table.require_single(but=[comparisons.main_axis(table)])
-    if not table.varied:
-        return _draw(losses.by_epoch(PointView(table, 0)), ax, style)
-    points = list(range(table.count))
-    row = losses.most_often(table["steady_losses"] > 0)
-    return _draw(losses.by_parameter(table, points, table.varied[0], row), ax, style)
+        return _curves(selection, "destabilization", "mean_time", ax, x, style, title="")
+    table = _table(selection, "destabilization", style)
+    along = max(table.varied, key=table.sizes.__getitem__, default="epoch")
+    table.require_single(but=[along])
+    at = {"epoch": losses.most_often(table["steady_losses"] > 0)} if table.varied else {}
+    return _draw(across(table, "mean_time", range(table.count), along, **at), ax, style)
 
 
 def falls(selection: Selection, ax: Axes | None = None, **style: Unpack[Style]) -> Axes:
@@ -214,15 +208,18 @@ def threshold_map(
     Takes `destabilization`, with one value of every other parameter. Of several epochs, the one
     whose threshold is bracketed most often is drawn. ``horizon`` defaults to the sweep's.
     """
-    model = _model(_dataset(selection, "destabilization"))
+    times = _table(selection, "destabilization")
+    # Times to loss that do not name their model are of the default one.
+    settings = json.loads(times.dataset.attrs.get("model", "{}"))
+    model = cast(EpochModel, model_class(settings.pop("model", DEFAULT_MODEL))(**settings))
     forms = model.mutation_forms
-    times = _table(selection, "destabilization", but=(*forms, "M"))
+    times.require_single(but=(*forms, "M"))
     horizon = model.horizon if horizon is None else HORIZON.value(horizon)
     setting = ThresholdSetting(horizon, forms, model.predictions)
-    thresholds = PointTable(threshold(times.dataset, setting), "threshold")
-    row = losses.most_often(np.isfinite(thresholds["critical_q"]))
-    points, sizes = list(range(times.count)), list(range(thresholds.count))
-    return _draw(losses.threshold_map(times, points, thresholds, sizes, row, forms), ax, style)
+    found = PointTable(threshold(times.dataset, setting), "threshold")
+    row = losses.most_often(np.isfinite(found["critical_q"]))
+    entries = Entries(times, "mean_time", epoch=row), Entries(found, "critical_q", epoch=row)
+    return _draw(losses.threshold_map(*entries, forms), ax, style)
 
 
 def critical_q(
@@ -233,12 +230,10 @@ def critical_q(
     ``x`` is any parameter or "epoch", and the others make one curve each, as in `curves`. By
     default, a store in which only M and ``start_epoch`` vary is drawn over its epochs.
     """
-    found = _dataset(selection, "threshold")
-    if x is None and "runs" in found:
-        table = PointTable(found, "threshold")
-        if set(table.varied) <= set(losses.SURFACE_AXES):
-            return _draw(losses.threshold_surface(table, list(range(table.count))), ax, style)
-    return _curves(found, "threshold", "critical_q", ax, x, style)
+    table = _table(selection, "threshold", style)
+    if x is None and "runs" in table.variables and set(table.varied) <= set(losses.SURFACE_AXES):
+        return _draw(across(table, "critical_q", range(table.count), "epoch"), ax, style)
+    return _curves(table.dataset, "threshold", "critical_q", ax, x, style, title="")
 
 
 def expected_evaluations(
@@ -249,21 +244,21 @@ def expected_evaluations(
     ``x`` is the parameter to go along, by default the longest dimension. The others make one
     curve each.
     """
-    return _optimum(selection, ax, x, "expected_evaluations", style)
+    return _curves(selection, "optimum", "expected_evaluations", ax, x, style)
 
 
 def success_rate(
     selection: Selection, ax: Axes | None = None, *, x: str | None = None, **style: Unpack[Style]
 ) -> Axes:
     """Draw the share of runs that found the optimum, as `expected_evaluations` does."""
-    return _optimum(selection, ax, x, "success_rate", style)
+    return _curves(selection, "optimum", "success_rate", ax, x, style)
 
 
 def mean_arrival(
     selection: Selection, ax: Axes | None = None, *, x: str | None = None, **style: Unpack[Style]
 ) -> Axes:
     """Draw the mean time until the last epoch is entered, as `expected_evaluations` does."""
-    return _optimum(selection, ax, x, "mean_arrival", style)
+    return _curves(selection, "optimum", "mean_arrival", ax, x, style)
 
 
 def agreement(selection: Selection, ax: Axes | None = None, **style: Unpack[Style]) -> Axes:
@@ -271,14 +266,9 @@ def agreement(selection: Selection, ax: Axes | None = None, **style: Unpack[Styl
 
     Of the whole tree, the durations are drawn.
     """
-    dataset = _dataset(selection, "durations")
-    if "mean_time" in dataset:
-        return _draw(
-            comparisons.agreement(PointTable(dataset, "destabilization"), "mean_time"), ax, style
-        )
-    return _draw(
-        comparisons.agreement(PointTable(dataset, "durations"), "mean_duration"), ax, style
-    )
+    table = _table(selection, "durations")
+    name = "mean_time" if "mean_time" in table.variables else "mean_duration"
+    return _draw(agreement_chart(table, name), ax, style)
 
 
 def hitchhiking(
@@ -294,45 +284,36 @@ def hitchhiking(
     ``epoch`` is the one that it leads to, by default after the longest wait. ``span`` is the
     number of generations to show on either side.
     """
-    return _draw(
-        around_innovation(run, epoch, None if span is None else _SPAN.value(span)), ax, style
-    )
+    span = None if span is None else _SPAN.value(span)
+    return _draw(around_innovation(run, epoch, span), ax, style)
 
 
-def _hidden(style: Style) -> set[str]:
+def _hidden(style: Style) -> tuple[str, ...]:
     """Return the theories that are not to be drawn."""
-    return set(_HIDDEN[match_name(style.get("theory", "both"), _HIDDEN, "theory")])
+    return _HIDDEN[match_name(style.get("theory", "both"), _HIDDEN, "theory")]
 
 
 def _draw(chart: Chart, ax: Axes | None, style: Style) -> Axes:
     hidden = _hidden(style)
     kept = [layer for layer in chart.layers if getattr(layer, "role", None) not in hidden]
-    if len(hidden) > 1 and chart.y_log:  # an upper limit is there to cut off long predicted times
-        chart = replace(chart, y_limits=(chart.y_limits[0], None))
     rest: dict[str, Any] = {key: value for key, value in style.items() if key != "theory"}
     return draw(replace(chart, layers=kept), ax, **rest)
 
 
 def _curves(
-    selection: Selection, group: str, quantity: str, ax: Axes | None, x: str | None, style: Style
-) -> Axes:
-    dataset, hidden = _dataset(selection, group), _hidden(style)
-    unwanted = [name for name in dataset.data_vars if str(name).partition("_")[0] in hidden]
-    return _draw(curve_charts.curves(dataset.drop_vars(unwanted), quantity, x), ax, style)
-
-
-def _optimum(
     selection: Selection,
+    group: str,
+    quantity: str,
     ax: Axes | None,
     x: str | None,
-    quantity: Literal["expected_evaluations", "success_rate", "mean_arrival"],
     style: Style,
+    **options: Any,
 ) -> Axes:
-    table = PointTable(_dataset(selection, "optimum"), "optimum")
-    along = match_name(x or comparisons.main_axis(table), table.parameters, "parameter for x")
-    if table.sizes and along not in table.sizes:  # a formula or the cases tie it to others
-        return _curves(table.dataset, "optimum", quantity, ax, along, style)
-    return _draw(comparisons.optimum(table, list(range(table.count)), along, quantity), ax, style)
+    entries = Entries(_table(selection, group, style), quantity)
+    x = x and match_name(x, entries.coordinates, "parameter for x")
+    drawn = chart(entries, quantity, x, **options)
+    reference = [Rules("y", [1])] if quantity == "ratio" else []
+    return _draw(replace(drawn, layers=[*reference, *drawn.layers]), ax, style)
 
 
 def _dataset(selection: Selection, group: str) -> xr.Dataset:
@@ -350,20 +331,22 @@ def _dataset(selection: Selection, group: str) -> xr.Dataset:
     return selection
 
 
-def _model(times: xr.Dataset) -> EpochModel:
-    """Return the model that times to loss are of. Those that do not say are of the default one."""
-    settings = json.loads(times.attrs.get("model", "{}"))
-    return cast(EpochModel, model_class(settings.pop("model", DEFAULT_MODEL))(**settings))
+def _table(selection: Selection, group: str, style: Style | None = None) -> PointTable:
+    """Return a group in which epoch is a dimension, without the theories that a style hides."""
+    dataset, hidden = _dataset(selection, group), _hidden(style or {})
+    dataset = dataset.drop_vars(n for n in dataset.data_vars if str(n).partition("_")[0] in hidden)
+    if "epoch" in dataset.coords and not dataset["epoch"].dims:
+        others = [n for n, v in dataset.data_vars.items() if n == "runs" or "bin" in v.dims]
+        dataset = dataset.drop_vars("epoch").assign(dataset.drop_vars(others).expand_dims("epoch"))
+    return PointTable(dataset, group)
 
 
-def _table(selection: Selection, group: str, but: tuple[str, ...] = ()) -> PointTable:
-    table = PointTable(_dataset(selection, group), group)
-    table.require_single(but)
-    return table
-
-
-def _view(selection: Selection, group: str) -> PointView:
-    return PointView(_table(selection, group), 0)
+def _view(selection: Selection, group: str, style: Style | None = None) -> PointView:
+    table = _table(selection, group, style)
+    if "point" in table.dataset.dims:
+        raise InputError("the selection is not over a grid. Take it from epochal.open(store).")
+    table.require_single()
+    return PointView(table, 0)
 
 
 def _longest(view: PointView) -> int:

@@ -1,7 +1,7 @@
 """Numbers as text for tables and sentences, to three significant digits."""
 
 import math
-from typing import Literal, SupportsFloat, SupportsIndex
+from typing import SupportsFloat, SupportsIndex
 
 import numpy as np
 
@@ -64,23 +64,12 @@ def interval(value: SupportsFloat, low: SupportsFloat, high: SupportsFloat, digi
     """
     value, low, high = float(value), float(low), float(high)
     if not math.isfinite(value) and math.isfinite(low) != math.isfinite(high):
-        return bound(low, "lower", digits) if math.isfinite(low) else bound(high, "upper", digits)
+        return f"> {number(low, digits)}" if math.isfinite(low) else f"< {number(high, digits)}"
     if math.isnan(low) and math.isnan(high):
         return number(value, digits)
     telling = (d for d in range(digits, digits + 4) if number(low, d) != number(high, d))
     digits = next(telling, digits)
     return f"{number(value, digits)} ({number(low, digits)} to {number(high, digits)})"
-
-
-def bound(value: SupportsFloat, side: Literal["lower", "upper"], digits: int = 3) -> str:
-    """Write a value that is only a bound.
-
-    >>> bound(2500.0, "lower")
-    '> 2,500'
-    """
-    if math.isnan(value):
-        return MISSING
-    return f"{'>' if side == 'lower' else '<'} {number(value, digits)}"
 
 
 def _scientific(mantissa: str, power: int) -> str:

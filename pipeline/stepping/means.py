@@ -6,15 +6,16 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..analysis.point_table import PointTable, PointView
+from ..analysis.point_table import PointTable
 from ..analysis.statistics.means import RunningMean
 from ..model import Point, Runs, Summary, Variable
-from ..report.chart import Band, Chart, Layer, Line, Role, Series
+from ..report.curves import curves
+from ..report.entries import Entries
 from ..report.grid import evenly_spaced, picker
 from ..report.page import Page, Section
+from ..report.quantities import MOST_CURVES, sampled
 
 GROUP = "means"
-MOST_CURVES, MOST_SAMPLES = 7, 300
 
 
 def variables(observed: Mapping[str, str]) -> tuple[Variable, ...]:
@@ -63,8 +64,20 @@ def page(observed: Mapping[str, str], store: xr.DataTree, points: list[Point]) -
     indices = table.indices(points)
 
     def section(title: str, shown: list[int]) -> list[Section]:
-        views = [PointView(table, index) for index in shown]
-        return [Section(title, [_chart(name, text, views) for name, text in observed.items()])]
+        charts = [
+            curves(
+                sampled(Entries(table, name, shown), "generation"),
+                name,
+                "generation",
+                label=name,
+                title=meaning[:1].upper() + meaning[1:],
+                y_log=False,
+                caption="The mean over the runs, with its 95% interval.",
+                empty="It was never defined.",
+            )
+            for name, meaning in observed.items()
+        ]
+        return [Section(title, charts)]
 
     shown = evenly_spaced(indices, MOST_CURVES)
     title = "Every point" if len(shown) == len(indices) else f"{len(shown)} of the points"
@@ -72,27 +85,4 @@ def page(observed: Mapping[str, str], store: xr.DataTree, points: list[Point]) -
         "",
         sections=section(title, shown) if len(shown) > 1 else [],
         picker=picker(table, indices, lambda index: section("Means over the runs", [index])),
-    )
-
-
-def _chart(name: str, meaning: str, views: list[PointView]) -> Chart:
-    layers: list[Layer] = []
-    for number, view in enumerate(views):
-        role: Role = Series(number) if len(views) > 1 else "measured"
-        label = view.table.label(view.index) if len(views) > 1 else "mean, with 95% band"
-        samples = evenly_spaced(range(len(view["generation"])), MOST_SAMPLES)
-        x, (mean, low, high) = view["generation"][samples], view.limits(name, samples)
-        layers += [
-            Band(x, low, high, role=role, label=label),
-            Line(x, mean, role=role, label=label),
-        ]
-    whole = f'data = tree["{GROUP}"].to_dataset()[["{name}", "{name}_low", "{name}_high"]]'
-    return Chart(
-        meaning[:1].upper() + meaning[1:],
-        "generation",
-        name,
-        layers,
-        caption="The mean over the runs, with its 95% interval.",
-        code=whole if len(views) > 1 else views[0].code(name, f"{name}_low", f"{name}_high"),
-        empty="It was never defined.",
     )

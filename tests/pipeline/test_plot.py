@@ -114,7 +114,7 @@ def test_selections_of_every_shape_work(tree, store, ax):
         (lambda t: plot.threshold_map(t, horizon=0), "horizon is 0"),
         (lambda t: plot.staircases(t.sel(POINT), runs=0), "runs is 0"),
         (lambda t: plot.success_rate(t, x="size"), "unknown parameter for x"),
-        (lambda t: plot.critical_q(t, x="size"), "unknown axis for x"),
+        (lambda t: plot.critical_q(t, x="size"), "unknown parameter for x"),
         (lambda t: plot.curves(t, "visits"), "unknown quantity with limits"),
         (lambda t: plot.critical_q(t, colour="red"), "does not take this style.*colour"),
         (lambda t: plot.critical_q(t, theory="mine"), "unknown theory"),

@@ -73,7 +73,7 @@ def test_every_kind_of_layer_is_drawn(show, gallery):
 
 
 def test_data_land_on_the_ticks_that_name_them(show):
-    x = np.arange(41.0)  # evenly spaced, so that it travels as a start and a step
+    x = np.arange(41.0)
     y = np.where(x == 30, 1e3, NAN)
     layers = [Line([0, 40], [1, 1e5]), Points(x, y)]
     tab = show(page_of(Chart("title", "x", "y", layers, y_log=True))).tab

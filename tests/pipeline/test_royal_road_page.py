@@ -75,7 +75,7 @@ def drawn_numbers(ax):
 @pytest.mark.parametrize("name", ["crossover", "genome", "started"])
 def test_the_code_under_a_chart_draws_that_chart(reports, name):
     tree, content = reports[name]
-    # One of each kind, by the plot function that its code calls.
+    # One of each kind, by the call of a plot with which its code ends.
     charts = {chart.code.rpartition("plot.")[2]: chart for chart in elements(content, Chart)[::-1]}
     assert len(charts) >= 10
     for chart in charts.values():

@@ -1,12 +1,15 @@
 """How long the first visit to each epoch lasts, at one grid point."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...analysis.point_table import PointView, and_limits, code
-from ...report.chart import Band, Bars, Chart, Layer, Line
-from . import layers
+from ...analysis.point_table import PointView
+from ...report import layers
+from ...report.chart import Band, Bars, Chart, Line
+from .quantities import by_epoch
 
 DURATION = "duration (generations)"
 ENOUGH_ENDED = 10
@@ -22,43 +25,12 @@ def featured(view: PointView, count: int) -> list[int]:
 
 def means(view: PointView) -> Chart:
     """Draw the mean duration of each epoch."""
-    mean, low, high = view.limits("mean_duration")
-    is_bound = view["is_lower_bound"] == 1
-    epoch = np.where(view["visits"] > 0, view["epoch"], np.nan)
-    note = "(7.11) is the wait for an innovation, and ignores losses."
-    return Chart(
-        "Mean duration of each epoch",
-        "epoch",
-        DURATION,
-        [
-            *layers.paper(epoch, view["paper_mean_duration"], "(7.11)"),
-            *layers.refined(
-                epoch, view["refined_mean_duration"], view["refined_mean_duration_in_range"]
-            ),
-            *layers.measured(
-                epoch, np.where(is_bound, np.nan, mean), np.where(is_bound, mean, low), high
-            ),
-        ],
-        y_log=True,
-        caption="First visits, until an innovation or a loss. Where too many outlast their run, "
-        "the mean is a lower bound." + layers.note(note, view["paper_mean_duration"]),
-        code=code(
-            view.selection,
-            [
-                *and_limits("mean_duration"),
-                "is_lower_bound",
-                "paper_mean_duration",
-                "refined_mean_duration",
-            ],
-            "durations",
-        ),
-        empty="No run spent a generation in any epoch.",
-    )
+    return by_epoch(view, "mean_duration")
 
 
 def histogram(view: PointView, row: int) -> Chart:
     """Draw the distribution of the duration of the epoch at this position."""
-    ended = np.nansum(view["histogram"][row])
+    epoch, ended = view["epoch"][row], np.nansum(view["histogram"][row])
     seen = np.count_nonzero(np.isfinite(view["survival"][row]) & _used(view, row))
     # Bins are joined until there are about as many as the square root of the count.
     step = int(np.clip(seen / np.sqrt(ended + 1) / 1.5, 1, 5))
@@ -69,28 +41,23 @@ def histogram(view: PointView, row: int) -> Chart:
         return -np.diff(view[name][row, ends], prepend=1)
 
     edges = np.append(0, view["duration"][row, ends]) + 0.5
+    bars = Bars(edges, shares("survival"), label="measured")
+    counts = (view[name][row] for name in ("innovations", "losses", "censored"))
     return Chart(
-        f"Durations of epoch {view['epoch'][row]}",
+        f"Durations of epoch {epoch}",
         DURATION,
         "share of first visits in the bin",
-        [
-            Bars(edges, shares("survival"), label="measured"),
-            *_curves(view, row, (edges[:-1] + edges[1:]) / 2, shares),
-        ]
-        if len(ends)
-        else [],
+        [bars, *_curves(view, row, (edges[:-1] + edges[1:]) / 2, shares)] if len(ends) else [],
         y_limits=(0, None),
-        caption=f"{_counts(view, row)} Bars are the falls of the Kaplan-Meier curve, and so allow "
-        "for censoring.",
-        code=_code(
-            view,
-            row,
+        caption="{:,.0f} ended by innovation, {:,.0f} by loss, {:,.0f} censored.".format(*counts)
+        + " Bars are the falls of the Kaplan-Meier curve, and so allow for censoring.",
+        code=view.program(
             "duration_histogram",
             _CURVES,
-            f"bins = slice({step - 1}, {ends.max(initial=0) + 1}, {step})",
-            "ends = data.isel(duration_bin=bins).astype(float)",
-            "data = ends.shift(duration_bin=1, fill_value=1) - ends",
+            f"ends = data.isel(duration_bin=slice({step - 1}, {ends.max(initial=0) + 1}, {step}))",
+            "data = ends.astype(float).shift(duration_bin=1, fill_value=1) - ends",
             'data["duration"] = ends["duration"]  # the longest in each bin',
+            epoch=epoch,
         ),
         empty="No visit to this epoch was followed.",
     )
@@ -98,58 +65,39 @@ def histogram(view: PointView, row: int) -> Chart:
 
 def survival(view: PointView, row: int) -> Chart:
     """Draw the Kaplan-Meier curve of the epoch at this position."""
-    known = np.count_nonzero(_used(view, row))
+    epoch, known = view["epoch"][row], np.count_nonzero(_used(view, row))
 
     def curve(name: str) -> Any:
         return np.append(1, view[name][row, :known])
 
     time = np.append(0, view["duration"][row, :known])
     label = "measured, with 95% band"
+    band = Band(time, curve("survival_low"), curve("survival_high"), label=label)
+    line = Line(time, curve("survival"), label=label)
     return Chart(
-        f"Survival of epoch {view['epoch'][row]}",
+        f"Survival of epoch {epoch}",
         DURATION,
         "share that last longer",
-        [
-            Band(time, curve("survival_low"), curve("survival_high"), label=label),
-            Line(time, curve("survival"), label=label),
-            *_curves(view, row, time, curve),
-        ]
-        if known
-        else [],
+        [band, line, *_curves(view, row, time, curve)] if known else [],
         y_log=True,
         y_limits=(0.5 / max(np.nan_to_num(view["visits"][row]), 2), 1.1),
         caption="The Kaplan-Meier curve. A constant chance of ending would make it straight.",
-        code=_code(view, row, "survival", [*_CURVES, "survival_low", "survival_high"]),
+        code=view.program("survival", [*_CURVES, "survival_low", "survival_high"], epoch=epoch),
         empty="No visit to this epoch was followed.",
     )
 
 
 def _used(view: PointView, row: int) -> Any:
-    """The bins up to the last that holds a visit."""
+    """Return which bins lie at or before the last that holds a visit."""
     counts = view["histogram"][row] + view["censored_histogram"][row]
     return np.cumsum(np.nan_to_num(counts)[::-1])[::-1] > 0
 
 
-def _curves(view: PointView, row: int, x: Any, heights: Any) -> list[Layer]:
-    in_range = view["refined_mean_duration_in_range"][row] == 1
-    lines = {
-        "paper_survival": Line(x, heights("paper_survival"), role="paper", label="paper (7.11)"),
-        "refined_survival": Line(
-            x,
-            heights("refined_survival"),
-            role="refined",
-            label=layers.REFINED if in_range else layers.OUT_OF_RANGE,
-            dash=None if in_range else "dotted",
-        ),
-    }
-    return [line for name, line in lines.items() if np.isfinite(view[name][row, 0])]
-
-
-def _counts(view: PointView, row: int) -> str:
-    counts = (view[name][row] for name in ("innovations", "losses", "censored"))
-    return "{:,.0f} ended by innovation, {:,.0f} by loss, {:,.0f} censored.".format(*counts)
-
-
-def _code(view: PointView, row: int, plot: str, names: list[str], *then: str) -> str:
-    selection = view.table.selection(view.index, epoch=view["epoch"][row])
-    return code(selection, names, plot, then=then)
+def _curves(view: PointView, row: int, x: Any, heights: Callable[[str], Any]) -> Iterator[Line]:
+    """Yield each theory's curve. ``heights`` makes it from a predicted survival function."""
+    if np.isfinite(view["paper_survival"][row, 0]):
+        yield Line(x, heights("paper_survival"), role="paper", label="paper (7.11)")
+    if np.isfinite(view["refined_survival"][row, 0]):
+        line = Line(x, heights("refined_survival"), role="refined", label=layers.REFINED)
+        in_range = view["refined_mean_duration_in_range"][row] == 1
+        yield line if in_range else replace(line, label=layers.OUT_OF_RANGE, dash="dotted")

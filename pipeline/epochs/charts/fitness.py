@@ -1,26 +1,25 @@
 """Mean fitness at one grid point: sample runs, its histogram, and each epoch's plateau."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from ...analysis.point_table import PointView, and_limits, code
+from ...analysis.point_table import PointView, and_limits
 from ...analysis.statistics.intervals import Floats
+from ...report import layers
 from ...report.chart import Bars, Chart, Layer, Line, Rules, Series
 from ...report.thinning import thin
-from . import layers
+from .quantities import by_epoch
 
 MOST_SAMPLES_READ = 100_000
+_LEVELS = "levels (6.14)"
 
 
 def staircases(view: PointView, levels: Floats, runs: int = 3, points: int = 300) -> Chart:
     """Draw the first runs over the paper's levels, reading no more of the traces than it shows."""
     traces = view.table.dataset
     stride = -(-traces.sizes["generation"] // MOST_SAMPLES_READ)
-    where = {
-        **view.table.place(view.index),
-        "generation": slice(None, None, stride),
-    }
+    where = {**view.table.place(view.index), "generation": slice(None, None, stride)}
     means, best = (
         traces.variables[name]
         .isel({**where, "replicate": slice(count)}, missing_dims="ignore")
@@ -32,16 +31,10 @@ def staircases(view: PointView, levels: Floats, runs: int = 3, points: int = 300
     generation = traces.variables["generation"].values[::stride]
     numbers = np.atleast_1d(traces.variables["replicate"].values)
     shown = np.flatnonzero(levels <= layers.largest(means) + 1)
+    faint = Line(*thin(generation, best.ravel(), points), role="neutral", faint=True, steps=True)
     drawn: list[Layer] = [
-        *_level_rules("y", levels[shown], [f"{n}" for n in shown]),
-        Line(
-            *thin(generation, best.ravel(), points),
-            role="neutral",
-            dash="solid",
-            faint=True,
-            steps=True,
-            label=f"best fitness, run {numbers[0]}",
-        ),
+        Rules("y", levels[shown], list(map(str, shown)), role="paper", label=_LEVELS),
+        replace(faint, label=f"best fitness, run {numbers[0]}"),
     ]
     for index, (number, mean) in enumerate(zip(numbers, np.atleast_2d(means), strict=False)):
         line = thin(generation, mean, points)
@@ -49,22 +42,15 @@ def staircases(view: PointView, levels: Floats, runs: int = 3, points: int = 300
     return Chart(
         "Sample runs",
         "generation",
-        "mean fitness" + view.table.unit("mean_fitness"),
+        view.table.with_unit("mean fitness", "mean_fitness"),
         drawn,
         caption="Mean fitness rests near a level until an innovation or a loss ends the epoch.",
-        code=code(
-            view.table.selection(view.index, whole_tree=True),
-            ["mean_fitness", "best_fitness"],
-            "staircases",
-            data=f'selection["traces"].to_dataset().isel(replicate=slice({runs}))',
-            then=['data["paper_level"] = selection["fitness/paper_level"]'],
-        ),
+        code=f"selection = {view.table.selection(view.index, whole_tree=True)}\n"
+        f'data = selection["traces"].to_dataset().isel(replicate=slice({runs}))\n'
+        'data["paper_level"] = selection["fitness/paper_level"]\n'
+        "ax = epochal.plot.staircases(selection)",
         empty="The first runs of this point are not finished.",
     )
-
-
-def _level_rules(axis: Any, levels: Floats, names: Any = None) -> list[Layer]:
-    return [Rules(axis, levels, names, role="paper", label="levels (6.14)")] if len(levels) else []
 
 
 def histogram(view: PointView) -> Chart:
@@ -85,22 +71,18 @@ def histogram(view: PointView) -> Chart:
     if np.isfinite(view["paper_histogram"]).any():
         caption += " The curves are for one whole climb, without return visits or the last epoch."
     else:
-        levels = view["paper_level"]
-        drawn += _level_rules("x", levels[levels <= layers.largest(centres[filled]) + 0.5])
+        reached = view["paper_level"] <= layers.largest(centres[filled]) + 0.5
+        drawn.append(Rules("x", view["paper_level"][reached], role="paper", label=_LEVELS))
+    names = ["bin_centre", "bin_width", "histogram", "paper_histogram", "refined_histogram"]
     return Chart(
         "Histogram of mean fitness",
-        "mean fitness" + view.table.unit("bin_centre"),
+        view.table.with_unit("mean fitness", "bin_centre"),
         "generations per run in the bin",
         drawn,
         y_log=True,
         y_limits=(floor, None),
         caption=caption,
-        code=code(
-            view.selection,
-            ["bin_centre", "bin_width", "histogram", "paper_histogram", "refined_histogram"],
-            "fitness_histogram",
-            then=['data["paper_level"] = selection["paper_level"]'],
-        ),
+        code=view.program("fitness_histogram", [*names, "paper_level"]),
     )
 
 
@@ -108,77 +90,41 @@ def levels(view: PointView) -> Chart:
     """Draw each epoch's level, less the paper's or else less the fitness of its top class."""
     has_paper = np.isfinite(view["paper_level"]).any()
     reference = "paper_level" if has_paper else "class_fitness"
-    base = layers.beside(view["level"], view[reference])
-    epoch = layers.beside(base, view["epoch"])
+    shown = np.isfinite(view["level"] - view[reference])
+    epoch, base, refined, in_range = (
+        view[name][shown]
+        for name in ("epoch", reference, "refined_level", "refined_level_in_range")
+    )
+    label = f"level − {'paper' if has_paper else 'top fitness'}"
     return Chart(
         "Level of each epoch",
         "epoch",
-        f"level − {'paper' if has_paper else 'top fitness'}{view.table.unit('level')}",
+        view.table.with_unit(label, "level"),
         [
             Rules("y", [0], role="paper", label="paper (6.14)")
             if has_paper
-            else Rules("y", [0], role="neutral", label="fitness of the top class"),
-            *layers.refined(epoch, view["refined_level"] - base, view["refined_level_in_range"]),
-            *layers.measured(epoch, *(part - base for part in view.limits("level"))),
+            else Rules("y", [0], label="fitness of the top class"),
+            *layers.refined(epoch, refined - base, in_range),
+            *layers.measured(epoch, *(part - base for part in view.limits("level", shown))),
         ],
         caption="The time average of mean fitness, without the climbs at either end.",
-        code=code(
-            view.selection,
-            [*and_limits("level"), "refined_level"],
+        code=view.program(
             "levels",
-            then=[f'data = data - selection["{reference}"]'],
+            [*and_limits("level"), "refined_level"],
+            f'data = data - selection["{reference}"]',
         ),
         empty="No epoch lasted long enough to settle.",
     )
 
 
 def variances(view: PointView) -> Chart:
-    """Draw the variance of mean fitness within each epoch."""
-    epoch = np.where(np.isnan(view["variance"]), np.nan, view["epoch"])
-    return Chart(
-        "Fluctuations within each epoch",
-        "epoch",
-        "variance" + view.table.unit("variance"),
-        [
-            *layers.paper(epoch, view["paper_variance"], "(6.48)"),
-            Line(
-                epoch,
-                layers.beside(epoch, view["linear_variance"]),
-                role="neutral",
-                label="all orders in q",
-            ),
-            *layers.measured(epoch, *view.limits("variance")),
-        ],
-        y_log=True,
-        caption="The variance of mean fitness over time.",
-        code=code(
-            view.selection,
-            [*and_limits("variance"), "paper_variance", "linear_variance"],
-            "variances",
+    """Draw the variance of mean fitness within each epoch, beside the linear theory's too."""
+    chart, shown = by_epoch(view, "variance"), np.isfinite(view["variance"])
+    x, y = view["epoch"][shown], view["linear_variance"][shown]
+    return replace(
+        chart,
+        layers=[Line(x, y, role="neutral", label="all orders in q"), *chart.layers],
+        code=view.program(
+            "variances", [*and_limits("variance"), "paper_variance", "linear_variance"]
         ),
-        empty="No epoch lasted long enough to settle, or mean fitness never varied.",
-    )
-
-
-def innovation_times(view: PointView) -> Chart:
-    """Draw the time to climb from each epoch to the next."""
-    epoch = np.where(view["climbs"] > 0, view["epoch"], np.nan)
-    note = "(6.31) runs on until one string of the old epoch is left."
-    return Chart(
-        "Innovation times",
-        "epoch that is left",
-        "time to climb (generations)",
-        [
-            *layers.paper(epoch, view["paper_innovation_time"], "(6.31)"),
-            *layers.measured(epoch, *view.limits("innovation_time")),
-        ],
-        y_limits=(0, None),
-        caption="From the founder of the next epoch until its class first has its usual size."
-        + layers.note(note, view["paper_innovation_time"]),
-        code=code(
-            view.selection,
-            [*and_limits("innovation_time"), "paper_innovation_time"],
-            "innovation_times",
-        ),
-        empty="No run climbed from one settled epoch to the next.",
     )

@@ -7,7 +7,7 @@ import numpy as np
 from ...analysis.point_table import PointTable, PointView
 from ...report.numbers import interval
 from ...report.page import Finding
-from ..charts.comparisons import well_measured
+from ..charts.agreement import well_measured
 from ..description import QUANTITIES
 from ..predictions import Predictions
 from ..until.goal import GROUPS, Goal
@@ -80,7 +80,7 @@ def _threshold(table: PointTable, rate: str) -> Iterator[Finding]:
     yield Finding(
         "Too much mutation destroys an epoch. Its error threshold is the rate at which the time "
         f"to loss falls to {table.dataset.attrs['horizon']:,.12g} generations. For epoch "
-        f"{table.epochs[row]}, that "
+        f"{table['epoch'][0, row]}, that "
         + (f"is {least}." if least == most else f"ranges from {least} to {most}.")
         + (f" At {count(rest, 'other setting')} the runs do not locate it." if rest else "")
     )

@@ -8,7 +8,7 @@ from ...analysis.point_table import PointTable, PointView
 from ...report.numbers import interval, number
 from ...report.page import Finding
 from ..analyses.threshold import Bracket, mutation_dimension
-from ..charts.comparisons import well_measured
+from ..charts.agreement import well_measured
 from ..predictions import Predictions
 from .setting import ReportSetting
 from .wording import count, few, largest, place

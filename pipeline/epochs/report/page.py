@@ -8,11 +8,16 @@ import xarray as xr
 
 from ...analysis.point_table import PointTable, PointView
 from ...model import Point
+from ...report.curves import main_axis
+from ...report.entries import Entries
 from ...report.grid import evenly_spaced, left_out, picker
-from ...report.page import ANY_OTHER, Element, Focus, Page, Picker, Section, Table, Text
+from ...report.page import ANY_OTHER, Element, Focus, Page, Picker, Section, Text
+from ...report.quantities import panels
 from ...spelling import in_words
 from ..analyses.threshold import mutation_dimension
-from ..charts import comparisons, durations, fitness, losses
+from ..charts import durations, fitness, losses
+from ..charts.agreement import agreement, comparable
+from ..charts.quantities import PREFERRED_AXES, across, by_epoch
 from ..predictions import Predictions
 from . import tables
 from .findings import findings
@@ -22,7 +27,7 @@ from .setting import ReportSetting
 from .verdicts import RULE, SECTION, verdicts
 
 GROUPS = ("traces", "fitness", "durations", "destabilization", "optimum", "threshold")
-MOST_PANELS, MOST_CURVES = 6, 7
+MOST_PANELS = 6
 LONG_EPOCH = 100
 MOST_DISTRIBUTIONS = 400
 """The epochs whose durations are drawn, over all points. A point has two at least."""
@@ -77,8 +82,8 @@ def _against_theory(
         yield Text(RULE)
     for group, name in (("durations", "mean_duration"), ("destabilization", "mean_time")):
         table = groups[group]
-        if table.count > 1 and comparisons.comparable(table, name).any():
-            yield comparisons.agreement(table, name)  # type: ignore[arg-type]
+        if table.count > 1 and comparable(table, name).any():
+            yield agreement(table, name)
 
 
 def _threshold(groups: Mapping[str, PointTable], model: ReportSetting) -> Iterator[Element]:
@@ -88,21 +93,11 @@ def _threshold(groups: Mapping[str, PointTable], model: ReportSetting) -> Iterat
         return
     thresholds = groups["threshold"]
     others = [name for name in thresholds.sizes if name != "M"]
-    lines = {thresholds.selection(sizes[0], ["M"]): sizes for sizes in thresholds.groups(others)}
-    has_runs = times["runs"] > 0
+    has_runs, has_losses = times["runs"] > 0, times["steady_losses"] > 0
     asked = np.flatnonzero(has_runs | model.lacks_runs(times)).tolist()
-
-    def sizes_of(points: list[int]) -> list[int]:
-        started = times.point(points[int(has_runs[points].argmax())])
-        return lines[thresholds.selection(thresholds.indices([started])[0], ["M"])]
-
-    panels = [
-        (points, sizes_of(points))
-        for points in times.groups(others, asked)
-        if (times["steady_losses"][points] > 0).any()
-    ]
+    maps = [points for points in times.groups(others, asked) if has_losses[points].any()]
     if "start_epoch" in times.varied:  # the highest epochs fail first
-        panels.sort(key=lambda panel: -times["start_epoch"][panel[0][0]])
+        maps.sort(key=lambda points: -times["start_epoch"][points[0]])
     surfaces = [
         points
         for points in thresholds.groups(set(others) - set(losses.SURFACE_AXES))
@@ -110,25 +105,29 @@ def _threshold(groups: Mapping[str, PointTable], model: ReportSetting) -> Iterat
     ]
     yield Text(_THRESHOLD)
     for points in evenly_spaced(surfaces, MOST_PANELS):
-        yield losses.threshold_surface(thresholds, points)
+        yield across(thresholds, "critical_q", points, "epoch")
     yield from left_out(len(surfaces), MOST_PANELS, "epochal.plot.critical_q draws any other.")
-    for points, sizes in evenly_spaced(panels, MOST_PANELS):
+    for points in evenly_spaced(maps, MOST_PANELS):
+        (started,) = thresholds.indices([times.point(points[int(has_runs[points].argmax())])])
+        sizes = thresholds.line(started, "M")
         bracketed = np.isfinite(thresholds["critical_q"][sizes])
-        row = losses.most_often(
-            bracketed if bracketed.any() else times["steady_losses"][points] > 0
-        )
+        row = losses.most_often(bracketed if bracketed.any() else has_losses[points])
         if "start_epoch" in thresholds.parameters:
             row = int(times["start_epoch"][points[0]])
         if len(sizes) > 1:
-            yield losses.threshold_map(times, points, thresholds, sizes, row, forms)
-        if len(sizes) == 1 or len(panels) == 1:
-            curves = times.groups(thresholds.sizes, points)
-            curves = [curve for curve in curves if (times["steady_losses"][curve, row] > 0).any()]
-            for curve in evenly_spaced(curves, 2):
-                yield losses.by_parameter(times, curve, along, row)
-    yield from left_out(len(panels), MOST_PANELS, "epochal.plot.threshold_map draws any other.")
+            contours = Entries(thresholds, "critical_q", sizes, epoch=row)
+            yield losses.threshold_map(
+                Entries(times, "mean_time", points, epoch=row), contours, forms
+            )
+        if len(sizes) == 1 or len(maps) == 1:
+            lines = [
+                ln for ln in times.groups(thresholds.sizes, points) if has_losses[ln, row].any()
+            ]
+            for line in evenly_spaced(lines, 2):
+                yield across(times, "mean_time", line, along, epoch=row)
+    yield from left_out(len(maps), MOST_PANELS, "epochal.plot.threshold_map draws any other.")
     form = "q" if along == forms[0] else along
-    yield from _with_rows(tables.thresholds(thresholds, form, model.lacks_runs(thresholds)))
+    yield from tables.thresholds(thresholds, form, model.lacks_runs(thresholds))
 
 
 def _optimum(table: PointTable, stop: Sequence[str]) -> Iterator[Element]:
@@ -136,26 +135,13 @@ def _optimum(table: PointTable, stop: Sequence[str]) -> Iterator[Element]:
     is_search = "start_epoch" not in table.parameters or "optimum" in stop
     if not (table.varied and len(successful) and is_search):
         return
-    along = comparisons.main_axis(table)
-    fixed = [name for name in table.varied if name != along]
-    curves = 1
-    for name in fixed[::-1]:
-        if curves * table.sizes[name] <= MOST_CURVES:
-            curves *= table.sizes[name]
-            fixed.remove(name)
-    panels = [points for points in table.groups(fixed) if (table["successes"][points] > 0).any()]
-    for points in evenly_spaced(panels, MOST_PANELS // 2):
-        yield comparisons.optimum(table, points, along, "expected_evaluations")
-        yield comparisons.optimum(table, points, along, "success_rate")
-    yield from left_out(
-        len(panels), MOST_PANELS // 2, "epochal.plot.expected_evaluations draws any other."
-    )
-    if table.count <= tables.MOST_ROWS // 2:
-        yield tables.optimum(table, np.flatnonzero(table["runs"] > 0).tolist(), "Every point")
-    else:
-        lines = table.groups([name for name in table.varied if name != along], successful)
-        best = [line[int(table["expected_evaluations"][line].argmin())] for line in lines]
-        yield tables.optimum(table, best, f"The {along} with the fewest evaluations")
+    along = main_axis(Entries(table, "successes"), PREFERRED_AXES)
+    slices, most = panels(table, along, successful), MOST_PANELS // 2
+    for points in evenly_spaced(slices, most):
+        yield across(table, "expected_evaluations", points, along)
+        yield across(table, "success_rate", points, along)
+    yield from left_out(len(slices), most, "epochal.plot.expected_evaluations draws any other.")
+    yield tables.optimum(table, along)
 
 
 def _clearest_first(
@@ -187,19 +173,17 @@ def _picker(
         distributions = _distributions(PointView(grid, index), first, most)
         return [*_point(groups, index, predictions[index]), *distributions]
 
-    followed = sorted({first, *visited[-MOST_FOLLOWED:]})
-    across = [
+    labels = list(map(str, grid["epoch"][0]))
+    followed = [
         Section(
-            f"Epoch {grid.epochs[row]} across the grid",
-            [tables.across(groups, row)],
-            focus=str(grid.epochs[row]),
+            f"Epoch {labels[row]} across the grid", [tables.across(groups, row)], focus=labels[row]
         )
-        for row in followed
+        for row in sorted({first, *visited[-MOST_FOLLOWED:]})
     ]
     elsewhere = Text(f"Only the highest {MOST_FOLLOWED} epochs are followed across the grid here.")
-    across.append(Section("", [elsewhere], focus=ANY_OTHER))
-    labels = list(map(str, grid.epochs[visited]))
-    focus = Focus("epoch", labels, str(grid.epochs[first]), across if grid.varied else [])
+    followed.append(Section("", [elsewhere], focus=ANY_OTHER))
+    choices = [labels[row] for row in visited]
+    focus = Focus("epoch", choices, labels[first], followed if grid.varied else [])
     return replace(picker(grid, indices, sections), focus=focus)
 
 
@@ -223,40 +207,17 @@ def _distributions(visits: PointView, first: int, most: int) -> Iterator[Section
 def _point(groups: Mapping[str, PointTable], index: int, predicted: Predictions) -> list[Section]:
     traces, levels, visits, times, optimum = (PointView(groups[name], index) for name in GROUPS[:5])
     falls = [losses.falls(times)] if (times["losses"] > 0).any() else []
-    return [
-        Section(
-            "Epochs",
-            [
-                *map(Text, predicted.reasons()),
-                fitness.staircases(traces, levels["paper_level"]),
-                fitness.histogram(levels),
-                fitness.levels(levels),
-                fitness.variances(levels),
-                *_with_rows(tables.levels(levels)),
-            ],
-        ),
-        Section(
-            "Durations",
-            [
-                Text(_CENSORING),
-                durations.means(visits),
-                fitness.innovation_times(levels),
-                *_with_rows(tables.durations(visits, levels)),
-                tables.search(optimum),
-            ],
-        ),
-        Section(
-            "Losses",
-            [
-                Text(_STEADY),
-                losses.by_epoch(times),
-                *falls,
-                *_with_rows(tables.losses(times, levels)),
-                *_with_rows(tables.recoveries(times, levels)),
-            ],
-        ),
+    of_fitness: list[Element] = [
+        *map(Text, predicted.reasons()),
+        fitness.staircases(traces, levels["paper_level"]),
+        *(draw(levels) for draw in (fitness.histogram, fitness.levels, fitness.variances)),
+        *tables.levels(levels),
     ]
-
-
-def _with_rows(table: Table) -> list[Table]:
-    return [table] if table.rows else []
+    waits = [by_epoch(visits, "mean_duration"), by_epoch(levels, "innovation_time")]
+    of_waits = [*tables.durations(visits, levels), tables.search(optimum)]
+    of_losses: list[Element] = [by_epoch(times, "mean_time"), *falls, *tables.losses(times, levels)]
+    return [
+        Section("Epochs", of_fitness),
+        Section("Durations", [Text(_CENSORING), *waits, *of_waits]),
+        Section("Losses", [Text(_STEADY), *of_losses]),
+    ]

@@ -1,215 +1,112 @@
 """The report's tables: each measurement with its interval, beside its predictions."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...analysis.point_table import PointTable, PointView
-from ...report.numbers import MISSING, bound, from_log10, interval, number
+from ...report.entries import Entries
 from ...report.page import Table
+from ...report.quantities import MOST_ROWS, quantity_table
 from ..analyses.threshold import Bracket
 
-MOST_ROWS = 40
-
-Column = tuple[str, Sequence[Any]]
-"""A header and its cells."""
-
-
-class _Rows:
-    """Some points of a `PointTable`, or pairs of a point and an epoch, as a table's rows."""
-
-    def __init__(self, table: PointTable, selection: str, *where: Any) -> None:
-        self._table, self._selection, self._all = table, selection, len(where[0])
-        self._where = tuple(positions[:MOST_ROWS] for positions in where)
-        self._read: dict[str, None] = {}
-        self._more = ""
-
-    @classmethod
-    def of_epochs(cls, view: PointView, shown: Any) -> "_Rows":
-        epochs = np.flatnonzero(shown)[-MOST_ROWS:]
-        return cls(view.table, view.selection, np.full(len(epochs), view.index), epochs)
-
-    def __getitem__(self, name: str) -> Any:
-        self._read[name] = None
-        return self._table[name][self._where[: self._table[name].ndim]]
-
-    def counts(self, header: str, name: str = "") -> Column:
-        return header, self[name or header].astype(int)
-
-    def epochs(self, levels: PointView) -> list[Column]:
-        """Return the epochs, and the fitness of their top classes unless that is the same."""
-        header, epochs = self.counts("epoch")
-        fitness = levels["class_fitness"][self._where[1]]
-        if (fitness == epochs).all():
-            return [(header, epochs)]
-        self._more = f'\ndata["class_fitness"] = {levels.selection}["class_fitness"]'
-        return [(header, epochs), ("top fitness", [number(value, 4) for value in fitness])]
-
-    def parameters(self) -> list[Column]:
-        return [
-            (name, [value if isinstance(value, str) else number(value, 4) for value in self[name]])
-            for name in self._table.varied
-        ]
-
-    def measured(self, header: str, name: str, is_bound: str = "", digits: int = 3) -> Column:
-        limits = zip(self[name], self[f"{name}_low"], self[f"{name}_high"], strict=True)
-        return header, [
-            bound(value, "lower")
-            if is_bound and self[is_bound][row] == 1
-            else interval(value, low, high, digits)
-            for row, (value, low, high) in enumerate(limits)
-        ]
-
-    def predicted(self, name: str, write: Callable[[Any], str] = number) -> list[Column]:
-        """Return each theory's value and the ratio to it, unless that theory has no value here."""
-        columns: list[Column] = []
-        for theory in ("paper", "refined"):
-            values = self[f"{theory}_log10_{name}" if write is from_log10 else f"{theory}_{name}"]
-            if not np.isnan(values).all():
-                cells = [write(value) for value in values]
-                if theory == "refined":
-                    for row in np.flatnonzero(self[f"refined_{name}_in_range"] == 0):
-                        cells[row] += " †"
-                columns += [(theory, cells), ("ratio", self[f"{name}_over_{theory}"])]
-        return columns
-
-    def code(self, target: str = "data") -> str:
-        """Return the line that gives every variable that the columns so far have read."""
-        names = [name for name in self._read if name in self._table.dataset.data_vars]
-        return f"{target} = {self._selection}[{json.dumps(names)}]"
-
-    def table(self, title: str, *columns: Column) -> Table:
-        """Return a table of these columns."""
-        headers, cells = zip(*columns, strict=True)
-        rows, notes = list(zip(*cells, strict=True)), ["Intervals are 95%."]
-        if "ratio" in headers:
-            notes.append("A ratio is measured over predicted.")
-        if any(str(cell).endswith("†") for row in rows for cell in row):
-            notes.append("† marks a refined value outside the range in which that theory holds.")
-        if self._all > len(rows):
-            notes.append(f"These are {len(rows)} of {self._all:,} rows.")
-        return Table(
-            headers, rows, title=title, caption=" ".join(notes), code=self.code() + self._more
-        )
+_FIRST_HITS = {
+    "success rate": "success_rate",
+    "expected evaluations": "expected_evaluations",
+    "mean first hit": "mean_first_hit",
+}
 
 
-def levels(view: PointView) -> Table:
-    """Return the table of each epoch's level and variance."""
-    rows = _Rows.of_epochs(view, view["level_generations"] > 0)
-    variance = rows["paper_variance"]
-    return rows.table(
-        "Levels",
-        *rows.epochs(view),
-        rows.measured("level", "level", digits=4),
-        *rows.predicted("level", lambda value: number(value, 4))[::2],
-        rows.measured("variance", "variance"),
-        *([] if np.isnan(variance).all() else [("paper", variance)]),
-    )
+def _by_epoch(
+    title: str, view: PointView, levels: PointView, shown: Any, columns: dict[str, str]
+) -> Iterator[Table]:
+    """Yield a table of any epochs ``shown``, with their top fitness unless that is their number."""
+    if (levels["class_fitness"] != levels["epoch"])[shown].any():
+        columns = {"top fitness": "class_fitness"} | columns
+    if shown.any():
+        entries = Entries(view.table, "epoch", [view.index], also=[levels.table])
+        yield quantity_table(title, entries.where(shown), columns, from_end=True)
 
 
-def durations(view: PointView, levels: PointView) -> Table:
-    """Return the table of the first visits to each epoch."""
-    rows = _Rows.of_epochs(view, view["visits"] > view["stopped"])
-    return rows.table(
-        "First visits, in generations",
-        *rows.epochs(levels),
-        *map(rows.counts, ("visits", "losses", "censored")),
-        rows.measured("mean duration", "mean_duration", "is_lower_bound"),
-        *rows.predicted("mean_duration"),
-    )
+def levels(view: PointView) -> Iterator[Table]:
+    """Yield the table of each epoch's level and variance."""
+    columns = {"level": "level", "variance": "variance"}
+    return _by_epoch("Levels", view, view, view["level_generations"] > 0, columns)
 
 
-def losses(view: PointView, levels: PointView) -> Table:
-    """Return the table of each epoch's time to loss, from its steady generations."""
-    rows = _Rows.of_epochs(view, (view["steady_exposure"] > 0) & (view["epoch"] > 0))
-    return rows.table(
-        "Losses of steady epochs",
-        *rows.epochs(levels),
-        rows.counts("losses", "steady_losses"),
-        ("generations", rows["steady_exposure"]),
-        rows.measured("mean time", "mean_time"),
-        *rows.predicted("mean_time", from_log10),
-    )
+def durations(view: PointView, levels: PointView) -> Iterator[Table]:
+    """Yield the table of the first visits to each epoch."""
+    columns = {name: name for name in ("visits", "losses", "censored")}
+    columns["mean duration"], shown = "mean_duration", view["visits"] > view["stopped"]
+    return _by_epoch("First visits, in generations", view, levels, shown, columns)
 
 
-def recoveries(view: PointView, levels: PointView) -> Table:
-    """Return the table of what follows each epoch's losses, and of its losses over all visits."""
-    rows = _Rows.of_epochs(view, view["losses"] > 0)
-    return rows.table(
-        "Recoveries from steady losses, and losses over all visits",
-        *rows.epochs(levels),
-        rows.counts("recoveries"),
-        rows.measured("recovery time", "recovery_time", "recovery_time_is_lower_bound"),
-        rows.counts("all losses", "losses"),
-        ("mostly to", rows["falls_to"]),
-        rows.measured("pooled time", "pooled_mean_time"),
-    )
+def losses(view: PointView, levels: PointView) -> Iterator[Table]:
+    """Yield the table of each epoch's time to loss, and that of what follows its losses."""
+    columns = {
+        "losses": "steady_losses",
+        "generations": "steady_exposure",
+        "mean time": "mean_time",
+    }
+    shown = (view["steady_exposure"] > 0) & (view["epoch"] > 0)
+    yield from _by_epoch("Losses of steady epochs", view, levels, shown, columns)
+    columns = {
+        "recoveries": "recoveries",
+        "recovery time": "recovery_time",
+        "all losses": "losses",
+        "mostly to": "falls_to",
+        "pooled time": "pooled_mean_time",
+    }
+    title = "Recoveries from steady losses, and losses over all visits"
+    yield from _by_epoch(title, view, levels, view["losses"] > 0, columns)
 
 
 def across(groups: Mapping[str, PointTable], row: int) -> Table:
     """Return the table of the epoch at this position, at the points where it was visited."""
-    grid = groups["durations"]
-    points = np.flatnonzero(grid["visits"][:, row] > 0)
-    fitness, visits, times = (
-        _Rows(table, f"{table.everything}.sel(epoch={grid.epochs[row]})", points, 0 * points + row)
-        for table in (groups[name] for name in ("fitness", "durations", "destabilization"))
-    )
-    table = visits.table(
-        "At each grid point that visited it",
-        *visits.parameters(),
-        visits.counts("visits"),
-        fitness.measured("level", "level", digits=4),
-        visits.measured("mean duration", "mean_duration", "is_lower_bound"),
-        times.measured("time to loss", "mean_time"),
-    )
-    lines = [fitness.code("levels"), visits.code("visits"), times.code("times")]
-    return replace(table, code="\n".join([*lines, "data = levels.assign(visits).assign(times)"]))
+    others = groups["fitness"], groups["destabilization"]
+    entries = Entries(groups["durations"], "visits", also=others, epoch=row)
+    columns = {
+        "visits": "visits",
+        "level": "level",
+        "mean duration": "mean_duration",
+        "time to loss": "mean_time",
+    }
+    title, visited = "At each grid point that visited it", entries.where(entries["visits"] > 0)
+    return quantity_table(title, visited, columns, with_predictions=False)
 
 
-def optimum(table: PointTable, points: Sequence[int], title: str) -> Table:
-    """Return the table of how often and how soon the optimum is found at these points."""
-    rows = _Rows(table, table.everything, points)
-    columns = [*rows.parameters(), rows.counts("runs"), *_first_hits(rows)]
-    return rows.table(title, *columns)
+def optimum(table: PointTable, along: str) -> Table:
+    """Return the table of the search for the optimum: of a large grid, the best of each line."""
+    title, points = "Every point", np.flatnonzero(table["runs"] > 0).tolist()
+    if table.count > MOST_ROWS // 2:
+        others = [name for name in table.varied if name != along]
+        lines = table.groups(others, np.flatnonzero(table["successes"] > 0))
+        points = [line[int(table["expected_evaluations"][line].argmin())] for line in lines]
+        title = f"The {along} with the fewest evaluations"
+    return quantity_table(
+        title, Entries(table, "runs").where(points), {"runs": "runs"} | _FIRST_HITS
+    )
 
 
 def search(view: PointView) -> Table:
     """Return the table of the time to the optimum at one point."""
-    rows = _Rows(view.table, view.selection, [view.index])
-    arrival = rows.measured("last epoch entered", "mean_arrival", "mean_arrival_is_lower_bound")
-    columns = [*_first_hits(rows), arrival, *rows.predicted("mean_arrival")]
-    return rows.table("Time to the optimum", *columns)
+    columns = _FIRST_HITS | {"last epoch entered": "mean_arrival"}
+    return quantity_table("Time to the optimum", Entries(view.table, "runs", [view.index]), columns)
 
 
-def _first_hits(rows: _Rows) -> list[Column]:
-    return [
-        rows.measured("success rate", "success_rate"),
-        rows.measured("expected evaluations", "expected_evaluations"),
-        rows.measured("mean first hit", "mean_first_hit", "mean_first_hit_is_lower_bound"),
-    ]
-
-
-def thresholds(table: PointTable, form: str, lacks_runs: Sequence[bool]) -> Table:
-    """Return the table of error thresholds. The highest epochs come first, as they fail first.
+def thresholds(table: PointTable, form: str, lacks_runs: Sequence[bool]) -> Iterator[Table]:
+    """Yield the table of error thresholds. The highest epochs come first, as they fail first.
 
     The value to add is in the ``form`` that the sweep gives the mutation rate, such as "qL".
     """
-    useful = np.isin(table["bracket"], [Bracket.BRACKETED, Bracket.NO_LOSS_BELOW])
-    from_top, points = np.nonzero(useful.T[::-1])
-    rows = _Rows(table, table.everything, points, -1 - from_top)
-    header, cells = rows.measured("critical q", "critical_q")
-    to_add = [
-        "not all run yet" if lacks_runs[point] else number(value, 4)
-        for point, value in zip(points.tolist(), rows[f"next_{form}"], strict=False)
-    ]
-    return rows.table(
-        "Thresholds within the grid",
-        rows.counts("epoch"),
-        *rows.parameters(),
-        (header, [cell.lstrip(f"{MISSING} ") for cell in cells]),
-        *rows.predicted("critical_q"),
-        (f"{form} to add", to_add),
-    )
+    entries = Entries(table, "critical_q")
+    entries = entries.where(np.isin(entries["bracket"], [Bracket.BRACKETED, Bracket.NO_LOSS_BELOW]))
+    entries = entries.where(np.argsort(-entries["epoch"], kind="stable"))
+    if len(entries):
+        columns = {"critical q": "critical_q", f"{form} to add": f"next_{form}"}
+        found = quantity_table("Thresholds within the grid", entries, columns)
+        pairs = zip(found.rows, entries.points, strict=False)
+        rows = [[*row[:-1], "not all run yet"] if lacks_runs[at] else row for row, at in pairs]
+        yield replace(found, rows=rows)

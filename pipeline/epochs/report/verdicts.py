@@ -9,7 +9,7 @@ from ...analysis.point_table import PointTable, PointView
 from ...report.numbers import from_log10, interval, number
 from ...report.page import Finding, Tone
 from ...spelling import in_words
-from ..charts.comparisons import well_measured
+from ..charts.agreement import well_measured
 from ..predictions import Predictions, Theory
 from .wording import count, largest, place
 
@@ -33,7 +33,7 @@ _QUANTITIES = {
 _NAMES: dict[Theory, str] = {"paper": "The paper's theory", "refined": "The refined theory"}
 
 
-class Tally(NamedTuple):
+class Counts(NamedTuple):
     """The numbers of measurements with each outcome."""
 
     agree: int
@@ -41,7 +41,7 @@ class Tally(NamedTuple):
     undecided: int
 
     @classmethod
-    def of(cls, errors: Any, cases: Any) -> "Tally":
+    def of(cls, errors: Any, cases: Any) -> "Counts":
         """Count some cases. ``errors`` are both limits less the prediction, in tolerances."""
         low, high = errors[:, cases]
         agree, disagree = ((low >= -1) & (high <= 1)).sum(), ((low > 1) | (high < -1)).sum()
@@ -65,7 +65,7 @@ def verdicts(
     # Where the paper does not describe the GA, its levels are drawn only as a guide.
     described = [at for at, each in predictions.items() if not each.why_not("paper", "variance")]
     for theory, subject in _NAMES.items():
-        tallies, details = {}, []
+        by_quantity, details = {}, []
         for name, (group, words) in _QUANTITIES.items():
             table = groups[group]
             errors = _errors(table, name, theory)
@@ -75,29 +75,29 @@ def verdicts(
             inside, elsewhere = _claimed(table, name, theory)
             parts = []
             if (cases := judged & inside).any():
-                tallies[words] = tally = Tally.of(errors, cases)
-                parts += [f"{tally}.", _typical(table, name, theory, cases)]
-                if tally.tone == "warning":
+                by_quantity[words] = counts = Counts.of(errors, cases)
+                parts += [f"{counts}.", _typical(table, name, theory, cases)]
+                if counts.tone == "warning":
                     parts.append(_worst(table, name, theory, np.where(cases, errors, 0)))
             if (judged & ~inside).any():
-                parts.append(f"Not counted, {elsewhere}: {Tally.of(errors, judged & ~inside)}.")
+                parts.append(f"Not counted, {elsewhere}: {Counts.of(errors, judged & ~inside)}.")
             if parts:
                 details.append(f"{words.capitalize()}: {' '.join(parts)}")
         if details:
-            yield _verdict(subject, tallies, details)
+            yield _verdict(subject, by_quantity, details)
 
 
-def _verdict(subject: str, tallies: Mapping[str, Tally], details: list[str]) -> Finding:
-    if not tallies:
+def _verdict(subject: str, by_quantity: Mapping[str, Counts], details: list[str]) -> Finding:
+    if not by_quantity:
         return Finding(f"{subject} is not meant for these settings.", "info", details)
     verbs = {"good": "fits", "warning": "misses", "info": "cannot yet be judged on"}
     clauses = [
         f"{verb} the {in_words(names)}"
         for tone, verb in verbs.items()
-        if (names := [words for words, tally in tallies.items() if tally.tone == tone])
+        if (names := [words for words, counts in by_quantity.items() if counts.tone == tone])
     ]
-    total = Tally(*map(sum, zip(*tallies.values(), strict=True)))
-    tones = {tally.tone for tally in tallies.values()}
+    total = Counts(*map(sum, zip(*by_quantity.values(), strict=True)))
+    tones = {counts.tone for counts in by_quantity.values()}
     tone: Tone = "warning" if "warning" in tones else "info" if "info" in tones else "good"
     text = (
         f"{subject} {', and '.join(clauses)}. Of {count(sum(total), 'measurement')} that it is "

@@ -68,7 +68,8 @@ def draw(chart: Chart, ax: Axes | None = None, **style: Any) -> Axes:
 
     earlier = [ax.dataLim.frozen()] if ax.has_data() else []
     ax.set(xscale="log" if scene.x.log else "linear", yscale="log" if scene.y.log else "linear")
-    _set_limits(ax, scene)
+    is_free = ax.get_autoscalex_on(), ax.get_autoscaley_on()  # unless the user has fixed limits
+    ax.set(xlim=scene.x.limits if is_free[0] else None, ylim=scene.y.limits if is_free[1] else None)
     set_ticks(ax.xaxis, scene.x)
     set_ticks(ax.yaxis, scene.y)
     tick_size = font_size("xtick.labelsize")
@@ -76,7 +77,6 @@ def draw(chart: Chart, ax: Axes | None = None, **style: Any) -> Axes:
     upright = name_room * len(scene.x.names) > width
     if upright:
         ax.tick_params(axis="x", labelrotation=90)
-    is_free = ax.get_autoscalex_on(), ax.get_autoscaley_on()
     ax.set_autoscale_on(False)  # open ends are drawn far outside the plot
     if scene.cells:
         _draw_cells(ax, scene, scene.cells, painter.cmap)
@@ -84,8 +84,7 @@ def draw(chart: Chart, ax: Axes | None = None, **style: Any) -> Axes:
     own = Bbox(np.transpose([scene.x.limits, scene.y.limits]))
     ax.dataLim.set(Bbox.union([own, *earlier]))
     ax.get_xlim()  # drops the rescaling that the drawing has asked for
-    ax.set_autoscalex_on(is_free[0])
-    ax.set_autoscaley_on(is_free[1])
+    ax.set(autoscalex_on=is_free[0], autoscaley_on=is_free[1])
     shared = (group.get_siblings(ax) for group in (ax.get_shared_x_axes(), ax.get_shared_y_axes()))
     if earlier or any(len(siblings) > 1 for siblings in shared):
         ax.autoscale_view()
@@ -94,14 +93,6 @@ def draw(chart: Chart, ax: Axes | None = None, **style: Any) -> Axes:
     drop = 13.5 + tick_size + 1.2 * font_size("axes.labelsize") * lines + name_room * upright
     draw_legend(ax, entries, drop)
     return ax
-
-
-def _set_limits(ax: Axes, scene: Scene) -> None:
-    """Show the scene along each axis whose limits the user has not fixed."""
-    if ax.get_autoscalex_on():
-        ax.set_xlim(scene.x.limits, auto=True)
-    if ax.get_autoscaley_on():
-        ax.set_ylim(scene.y.limits, auto=True)
 
 
 def save_figures(page: Page, folder: str | Path) -> list[Path]:
@@ -142,7 +133,7 @@ def _draw_panels(figure: Figure) -> matplotlib.figure.Figure:
 
 
 def _places(charts: Sequence[Chart], columns: int) -> Iterator[tuple[int, slice]]:
-    """The row and the columns of each panel."""
+    """Yield the row and the columns of each panel."""
     cell = 0
     for chart in charts:
         if chart.wide:

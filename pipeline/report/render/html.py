@@ -11,7 +11,7 @@ import itertools
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
@@ -24,12 +24,11 @@ from ..chart import Chart
 from ..numbers import number
 from ..page import Cell, Element, Link, Page, Picker, Remark, Section, Table
 from .scales import Floats, Scale
-from .scene import LONGEST_MARGIN_TEXT, Cells, compose
+from .scene import Cells, compose
 from .style import DASHES, GRID, INK, MARKERS
 
 _STEPS = 2000
 _SHADES = 255
-_Encoded = list[int | None] | dict[str, float]
 
 
 def render(page: Page) -> str:
@@ -42,7 +41,6 @@ def render(page: Page) -> str:
         "grid": GRID,
         "dashes": DASHES,
         "markers": MARKERS,
-        "longestMarginText": LONGEST_MARGIN_TEXT,
     }
     policy = (
         f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
@@ -89,7 +87,7 @@ def _environment() -> jinja2.Environment:
 
 
 def _pack_points(page: Page, picker: Picker) -> dict[str, Any]:
-    """The picker's axes, and each point's HTML under the indices of its labels, such as "0,2"."""
+    """Return the axes, and each point's HTML under the indices of its labels, such as "0,2"."""
     template = _environment().get_template("point.html")
     indices = [{label: str(i) for i, label in enumerate(axis)} for axis in picker.axes.values()]
 
@@ -134,7 +132,7 @@ def _href(link: Link) -> str:
 
 
 def _table_body(table: Table) -> tuple[list[list[str | Link]], list[bool]]:
-    """The cells as text or links, and for each column whether it holds words, not numbers."""
+    """Return the cells as text or links, and whether each column holds words, not numbers."""
     rows = [
         [cell if isinstance(cell, str | Link) else number(cell) for cell in row]
         for row in table.rows
@@ -186,21 +184,22 @@ def _cells_data(cells: Cells, x: Scale, y: Scale) -> dict[str, Any]:
     }
 
 
+@lru_cache(maxsize=256)  # the charts of many points share their axes
 def _ticks(axis: Scale) -> list[tuple[int, str]]:
     ticks = axis.ticks()
     positions = axis.position(np.array([value for value, _ in ticks], dtype=float)).tolist()
     return [(round(at * _STEPS), text) for at, (_, text) in zip(positions, ticks, strict=True)]
 
 
-def _placed(arrays: list[Floats], axis: Scale) -> Iterator[_Encoded]:
+def _placed(arrays: list[Floats], axis: Scale) -> Iterator[list[int | None]]:
     return _encode(axis.position(np.concatenate([[], *arrays])) * _STEPS, list(map(len, arrays)))
 
 
-def _encode(values: Floats, lengths: list[int]) -> Iterator[_Encoded]:
-    """Arrays that lie end to end, since they are many and short.
+def _encode(values: Floats, lengths: list[int]) -> Iterator[list[int | None]]:
+    """Yield arrays of these lengths, which are given end to end since they are many and short.
 
     Each value is rounded, and given as its difference from the last, which compresses well. A gap
-    is None. Evenly spaced values need only their start, step and count.
+    is None.
     """
     known = ~np.isnan(values)
     owners, rounded = np.arange(len(lengths)).repeat(lengths)[known], np.rint(values[known])
@@ -208,12 +207,4 @@ def _encode(values: Floats, lengths: list[int]) -> Iterator[_Encoded]:
     differences = np.full(len(values), None)
     differences[known] = rounded.astype(np.int64)
     for first, end in itertools.pairwise(itertools.accumulate(lengths, initial=0)):
-        yield (end - first > 16 and _evenly(values[first:end])) or differences[first:end].tolist()
-
-
-def _evenly(values: Floats) -> dict[str, float] | None:
-    count, start = len(values), float(values[0])
-    step = (float(values[-1]) - start) / (count - 1)
-    if abs(values - step * np.arange(count) - start).max() < 0.1:
-        return {"start": round(start, 1), "step": float(f"{step:.8g}"), "count": count}
-    return None
+        yield differences[first:end].tolist()

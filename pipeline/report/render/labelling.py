@@ -2,19 +2,18 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.font_manager import FontProperties
-from matplotlib.patheffects import withStroke
-from matplotlib.ticker import Formatter, Locator, NullLocator
+from matplotlib.ticker import Locator, NullLocator
 from matplotlib.transforms import offset_copy
 
-from .scales import Scale, Ticks, ticks_between
-from .scene import LONGEST_MARGIN_TEXT, Scene
+from .scales import Scale, ticks_between
+from .scene import Scene
 
 # Text that is set later inherits these, so they leave maths on. `literal` protects our own text.
 TEXT: dict[str, Any] = {"parse_math": True, "usetex": False}
@@ -46,26 +45,23 @@ class _RoundValues(Locator):
     """The page's ticks, for whatever range is in view. matplotlib's own overflow near 1e300."""
 
     def __init__(self, drawn: Axis, whole: bool) -> None:
-        self.drawn, self.whole, self.size = drawn, whole, font_size("xtick.labelsize")
+        self.drawn, self.whole = drawn, whole
 
-    def ticks(self) -> Ticks:
+    def ticks(self) -> dict[float, str]:
         low, high = sorted(map(float, self.drawn.get_view_interval()))
-        ticks = ticks_between(low, high, self.drawn.get_scale() == "log", self.whole)
-        if not isinstance(self.drawn, XAxis):
-            return ticks
-        needed = sum((len(text) + 1) * 0.62 * self.size for _, text in ticks)
-        return ticks[:: max(1, math.ceil(needed / plot_size(self.drawn.axes)[0]))]
+        return dict(ticks_between(low, high, self.drawn.get_scale() == "log", self.whole))
 
     def __call__(self) -> list[float]:
-        return [value for value, _ in self.ticks()]
+        ticks = self.ticks()
+        # matplotlib's tick space counts labels of about five letters.
+        needed = sum(len(text) + 1 for text in ticks.values()) / 5
+        room = max(self.drawn.get_tick_space(), 1)
+        return list(ticks)[
+            :: max(1, math.ceil(needed / room)) if isinstance(self.drawn, XAxis) else 1
+        ]
 
-
-class _RoundLabels(Formatter):
-    def __init__(self, locator: _RoundValues) -> None:
-        self.locator = locator
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return dict(self.locator.ticks()).get(x, f"{x:g}")
+    def label(self, value: float, _: object = None) -> str:
+        return self.ticks().get(value, f"{value:g}")
 
 
 def set_ticks(drawn: Axis, axis: Scale) -> None:
@@ -76,55 +72,26 @@ def set_ticks(drawn: Axis, axis: Scale) -> None:
         ticks = axis.ticks()
         drawn.set_ticks([at for at, _ in ticks], [literal(name) for _, name in ticks], **TEXT)
     else:
-        locator = _RoundValues(drawn, axis.whole)
-        drawn.set_major_locator(locator)
-        drawn.set_major_formatter(_RoundLabels(locator))
+        drawn.set_major_locator(locator := _RoundValues(drawn, axis.whole))
+        drawn.set_major_formatter(locator.label)
 
 
 def label_rules(ax: Axes, scene: Scene) -> None:
-    """Write the labels of reference lines above and beside the plot, where they do not overlap."""
+    """Write the labels of reference lines as ticks above and beside the plot, where they fit."""
     (width, height), size = plot_size(ax), font_size("xtick.labelsize")
-    taken: list[tuple[float, float]] = []
-    for at, text, colour in _rule_labels(scene, scene.x, vertical=True):
-        if _claim(taken, at * width, (len(text) + 1) * 0.6 * size):
-            _note(ax, text, (at, 1), (0, 2), color=colour, ha="center", va="bottom")
-            ax.set_title(ax.get_title(rcParams["axes.titlelocation"]), pad=7.5 + size, **TEXT)
-    taken = []
-    beside = list(_rule_labels(scene, scene.y, vertical=False))
-    in_margin = all(len(text) <= LONGEST_MARGIN_TEXT for _, text, _ in beside)
-    for at, text, colour in beside:
-        if not _claim(taken, at * height, size):
-            continue
-        if in_margin:
-            _note(ax, text, (1, at), (3, 0), color=colour, ha="left", va="center")
-        else:
-            halo = [withStroke(linewidth=2.5, foreground="w")]
-            offset = (-2, -7 if at > 0.92 else 6)
-            _note(
-                ax, text, (1, at), offset, color=colour, ha="right", va="center", path_effects=halo
-            )
-
-
-def _rule_labels(scene: Scene, axis: Scale, *, vertical: bool) -> Iterator[tuple[float, str, str]]:
-    for shape in scene.shapes:
-        for values in (shape.xs if vertical else shape.ys) if shape.texts else ():
-            for at, text in zip(axis.position(values), shape.texts, strict=True):
-                if text and 0 <= at <= 1:
-                    yield at, text, shape.look.colour
-
-
-def _claim(taken: list[tuple[float, float]], centre: float, size: float) -> bool:
-    is_free = all(abs(centre - other) >= (size + room) / 2 for other, room in taken)
-    if is_free:
-        taken.append((centre, size))
-    return is_free
-
-
-def _note(
-    ax: Axes, text: str, at: tuple[float, float], offset: tuple[float, float], **style: Any
-) -> None:
-    style |= TEXT | {"size": font_size("xtick.labelsize")}
-    ax.annotate(literal(text), at, offset, "axes fraction", "offset points", **style)
+    for shape in (shape for shape in scene.shapes if shape.texts):
+        (values,), texts, kept = shape.xs or shape.ys, np.array(shape.texts), list[int]()
+        places = scene.x.position(values) * width if shape.xs else scene.y.position(values) * height
+        room = size * (0.6 * (1 + max(map(len, texts))) if shape.xs else 1)
+        for index in np.flatnonzero((places >= 0) & (places <= (width if shape.xs else height))):
+            if (np.abs(places[kept] - places[index]) >= room).all():
+                kept.append(int(index))
+        side = ax.secondary_xaxis("top") if shape.xs else ax.secondary_yaxis("right")
+        side.set_ticks(
+            values[kept], list(map(literal, texts[kept])), color=shape.look.colour, **TEXT
+        )
+        side.set_frame_on(False)
+        side.tick_params(length=0)
 
 
 def draw_legend(ax: Axes, added: dict[str, Any], drop: float) -> None:

@@ -11,8 +11,6 @@ from ..chart import Arrows, Band, Bars, Chart, HeatMap, Line, Points, Role, Rule
 from .scales import Floats, Scale, fit_axis
 from .style import SEQUENTIAL, Look, diverging, look_of
 
-LONGEST_MARGIN_TEXT = 9  # characters; longer labels of horizontal rules go inside the plot
-
 
 class Shape(NamedTuple):
     """Something to draw, in data units. NaN is a gap, and an infinite end runs off the plot.
@@ -108,7 +106,7 @@ def compose(chart: Chart) -> Scene | None:
 
 
 def _margin(arrays: list[Floats], cell_edges: Floats | None, usual: float) -> float:
-    """A heat map fills its frame, unless something else lies beyond it."""
+    """Return an axis's margin, which is 0 for a heat map unless something lies beyond it."""
     if cell_edges is None:
         return usual
     values = np.concatenate(arrays)
@@ -117,7 +115,7 @@ def _margin(arrays: list[Floats], cell_edges: Floats | None, usual: float) -> fl
 
 
 def _in_view(shapes: list[Shape], left: float, right: float) -> list[Floats]:
-    """The heights between two values of x, so that a close-up gets a vertical range of its own."""
+    """Return the heights between two values of x, to which a close-up fits its y axis."""
     heights = [
         y[(shape.xs[0] >= left) & (shape.xs[0] <= right)] if shape.xs else y
         for shape in shapes
@@ -193,7 +191,7 @@ def _shapes(
 
 
 def _line(x: Floats, y: Floats, look: Look, label: str) -> Iterator[Shape]:
-    """A line, and dots for the points that gaps cut off from it, which would otherwise vanish."""
+    """Yield a line, and dots for the points that gaps cut off, which would otherwise vanish."""
     gaps = np.isnan(x) | np.isnan(y)
     if len(x) == 1 or gaps.any():
         x, y = np.where(gaps, np.nan, x), np.where(gaps, np.nan, y)
@@ -204,6 +202,8 @@ def _line(x: Floats, y: Floats, look: Look, label: str) -> Iterator[Shape]:
 
 
 def _points(layer: Points, look: Look, x_log: bool, y_log: bool) -> Iterator[Shape]:
+    if np.isnan(np.asarray(layer.y, dtype=float)).all():
+        return
     x, y = _drawable(layer.x, x_log), _drawable(layer.y, y_log)
     plain = look._replace(dash="solid", width=1.2)
     if layer.joined:

@@ -26,7 +26,7 @@ DASHES: dict[Dash, tuple[float, ...]] = {
 
 
 def _polygon(corners: int, *radii: float, turn: float = 0) -> list[tuple[float, float]]:
-    """Corners clockwise from the top, at the given distances from the centre in rotation."""
+    """Return corners clockwise from the top, which take the ``radii`` in turn."""
     angles = [2 * math.pi * (i / corners + turn) for i in range(corners)]
     return [
         (round(radius * math.sin(angle), 2), round(radius * math.cos(angle), 2))

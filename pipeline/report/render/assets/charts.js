@@ -1,6 +1,7 @@
 // Draws a chart as SVG. Python has fitted the axes, so every coordinate is a share of its axis.
 const settings = JSON.parse(document.getElementById("settings").textContent);
 const FONT_SIZE = 11.5;
+const LONGEST_MARGIN_TEXT = 9; // letters; longer labels of horizontal rules go inside the plot
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = `${FONT_SIZE}px ${getComputedStyle(document.body).fontFamily}`;
 
@@ -31,9 +32,6 @@ function shorten(text, room) {
 
 // The inverse of _encode in html.py.
 function decode(encoded) {
-  if (!Array.isArray(encoded)) {
-    return Array.from({ length: encoded.count }, (_, i) => encoded.start + i * encoded.step);
-  }
   let value = 0;
   return encoded.map((difference) => (difference === null ? NaN : (value += difference)));
 }
@@ -154,7 +152,7 @@ function placeApart(labels, toPixel, size, place) {
 
 function drawPlot(container, chart, width) {
   const [above, beside] = [ruleLabels(chart.shapes, "xs"), ruleLabels(chart.shapes, "ys")];
-  const inMargin = beside.every(([, text]) => text.length <= settings.longestMarginText);
+  const inMargin = beside.every(([, text]) => text.length <= LONGEST_MARGIN_TEXT);
   const yTicks = chart.yTicks.map(([at, text]) => [at, shorten(text, width * 0.35)]);
   const xTicks = chart.xTicks.map(([at, text]) => [at, shorten(text, 110)]);
   const xRoom = widest(xTicks.map(([, text]) => text));

@@ -11,7 +11,7 @@ from . import layers
 from .chart import Band, Chart, Layer, Line, Role, Series
 from .entries import Entries
 
-_FEWEST_SHADES = 4
+_FEWEST_SHADES, _LONGEST_LABEL = 4, 36
 _MOST_MARKERS = 70
 """A curve with more values is drawn as a line in a band."""
 _HEADROOM = 1e3
@@ -61,10 +61,12 @@ def curves(entries: Entries, name: str, along: str, label: str = "", **options: 
     heights = np.where(np.isnan(value), low, value)[entries.is_measured(name)]
     ceiling = _HEADROOM * layers.largest(heights)
     is_cut = 0 < ceiling < layers.largest([], *(getattr(layer, "y", []) for layer in predicted))
+    meaning = table.meaning(name)
+    label = label or (meaning if len(meaning) <= _LONGEST_LABEL else name.replace("_", " "))
     defaults: dict[str, Any] = {
         "title": "",
         "x_label": table.axis_label(along),
-        "y_label": table.with_unit(label or table.meaning(name), name),
+        "y_label": table.with_unit(label, name),
         "x_log": _spans(x, 4),
         "y_log": _spans(np.append(heights, [ceiling] * is_cut), 20),
         "y_limits": (None, ceiling if is_cut else None),
@@ -98,7 +100,8 @@ def _measurements(x: Any, limits: Any, role: Role, label: str, joined: bool) -> 
     if len(x) <= _MOST_MARKERS:
         return [markers, bounds]
     band = Band(x, np.where(np.isnan(value), np.nan, low), high, role=role, label=label)
-    return [band, Line(x, value, role=role, label=label), bounds]
+    line = Line(x, value, role=role, label=label, dash=None if joined else "solid")
+    return [band, line, bounds]
 
 
 def _positions(entries: Entries, along: str, names: list[str]) -> Any:

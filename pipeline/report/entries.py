@@ -43,14 +43,14 @@ class Entries:
         """
         count, *sizes = table[name].shape
         inner = dict(zip(table.inner_sizes[name], sizes, strict=True))
-        points = range(count) if points is None else points
+        chosen = np.arange(count) if points is None else np.asarray(points)
         ranges = [[at[dim]] if dim in at else range(size) for dim, size in inner.items()]
-        self.points, *positions = map(np.ravel, np.meshgrid(points, *ranges, indexing="ij"))
+        self.points, *positions = map(np.ravel, np.meshgrid(chosen, *ranges, indexing="ij"))
         self.table, self._positions = table, dict(zip(inner, positions, strict=True))
-        kept = [dim for dim in table.varied if len(set(table[dim][points].tolist())) > 1]
+        kept = [dim for dim in table.varied if (table[dim][chosen] != table[dim][chosen[0]]).any()]
         self.dims = [*(dim for dim in inner if dim not in at), *kept]
         labels = {dim: table[dim][0, position] for dim, position in at.items()}
-        self._sources = {each: each.selection(points[0], kept, **labels) for each in (table, *also)}
+        self._sources = {each: each.selection(chosen[0], kept, **labels) for each in (table, *also)}
         self._tables = {key: each for each in reversed(self._sources) for key in each.variables}
         self._read: dict[PointTable, dict[str, None]] = {each: {} for each in self._sources}
         self._read[table]["runs"] = None  # its dimensions tell a plot which are the grid's

@@ -13,7 +13,7 @@ from .grid import evenly_spaced, left_out
 from .numbers import MISSING, from_log10, interval, number
 from .page import Cell, Element, Section, Table, Text
 
-MOST_ROWS, MOST_PANELS, MOST_CURVES, MOST_SAMPLES = 40, 3, 7, 300
+MOST_ROWS, MOST_PANELS, MOST_CURVES, MOST_SAMPLES = 40, 4, 7, 300
 _NARROW = 0.05
 """An estimate gets a fourth digit if its interval is narrower than this share of it."""
 

@@ -1,5 +1,7 @@
 """The matplotlib renderer. Any warning, such as an overflow, fails a test."""
 
+import pickle
+
 import matplotlib
 import matplotlib.figure
 import numpy as np
@@ -101,3 +103,13 @@ def test_a_title_stays_where_the_settings_put_it():
         ax = laid_out(chart)
         draw(Chart("", "x", "y", chart.layers), ax)
     assert ax.get_title("left") == "title"
+
+
+def test_labels_of_rules_stand_at_their_values_where_they_fit_and_can_be_pickled():
+    rules = Rules("y", [1, 1.001, 100], ["one", "too close", "hundred"])
+    ax = laid_out(Chart("title", "x", "y", [Line([0, 1], [1, 100]), rules], y_log=True))
+    labels = ax.child_axes[0].get_yticklabels()
+    assert [label.get_text() for label in labels] == ["one", "hundred"]
+    heights = [label.get_window_extent().intervaly.mean() for label in labels]
+    assert heights == pytest.approx(ax.transData.transform([(0, 1), (0, 100)])[:, 1], abs=3)
+    assert pickle.loads(pickle.dumps(ax.figure)).axes[0].get_title() == "title"

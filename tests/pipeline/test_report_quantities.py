@@ -84,8 +84,8 @@ def test_what_is_left_out_is_named(tree):
     grid = {"x": np.arange(20), "y": np.arange(10), "z": [0, 1]}
     large = store_of(grid, with_limits("wait", list(grid), np.ones((20, 10, 2))))
     titles = [chart.title for chart in elements(large, Chart)]
-    assert titles == [f"Wait, at y = {y}" for y in (0, 4, 9)]
-    assert "3 of 10 slices" in elements(large, Text)[0].text
+    assert titles == [f"Wait, at y = {y}" for y in (0, 3, 6, 9)]
+    assert "4 of 10 slices" in elements(large, Text)[0].text
 
 
 def test_one_value_gets_a_table_and_none_gets_no_section():

@@ -86,7 +86,8 @@ def label_rules(ax: Axes, scene: Scene) -> None:
         for index in np.flatnonzero((places >= 0) & (places <= (width if shape.xs else height))):
             if (np.abs(places[kept] - places[index]) >= room).all():
                 kept.append(int(index))
-        side = ax.secondary_xaxis("top") if shape.xs else ax.secondary_yaxis("right")
+        same = np.positive, np.positive  # matplotlib's default functions cannot be pickled
+        side = ax.secondary_xaxis("top", same) if shape.xs else ax.secondary_yaxis("right", same)
         side.set_ticks(
             values[kept], list(map(literal, texts[kept])), color=shape.look.colour, **TEXT
         )

@@ -187,7 +187,8 @@ def loss_times(
     table = _table(selection, "destabilization", style)
     along = max(table.varied, key=table.sizes.__getitem__, default="epoch")
     table.require_single(but=[along])
-    at = {"epoch": losses.most_often(table["steady_losses"] > 0)} if table.varied else {}
+    row = losses.most_often(table["steady_losses"] > 0)  # refuses times in an outdated meaning
+    at = {"epoch": row} if table.varied else {}
     return _draw(across(table, "mean_time", range(table.count), along, **at), ax, style)
 
 

@@ -15,7 +15,7 @@ from .pipeline.block_ga.loss_time.datasets import loss_time as loss_time
 from .pipeline.block_ga.predict.datasets import infinite_population as infinite_population
 from .pipeline.block_ga.predict.datasets import predict as predict
 from .pipeline.block_ga.simulate import simulate as simulate
-from .pipeline.epochs import plot as plot
+from . import plot as plot
 from .pipeline.epochs.compare import compare as compare
 from .pipeline.epochs.model import EpochModel as EpochModel
 from .pipeline.epochs.predictions import PredictedValues as PredictedValues

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import epochal
-from epochal.pipeline.block_ga.calls import sweep_of_keywords
+from epochal.pipeline.block_ga.calls import points_of
 from epochal.pipeline.errors import InputError
 from epochal.sim.block_ga.simulator import RoyalRoad
 from epochal.sim.epochs.rule import Outcome
@@ -55,7 +55,7 @@ def draw(rng):
 
 def checked(point):
     """Return the model that these keywords describe, and their grid point."""
-    sweep = sweep_of_keywords(point, ["fitness"])
+    sweep = points_of(point, ["fitness"])
     return sweep.model, sweep.points[0]
 
 

@@ -140,7 +140,7 @@ def share_of_ideal(options):
     def on_one_thread(replicates):
         table = mixed(replicates)
         sizes = {"replicates": replicates, "generations": table["generations"]}
-        return wall_seconds(partial(epochal.simulate, **table["grid"], **sizes, workers=1))
+        return wall_seconds(partial(epochal.simulate, **table["grid"], **sizes, threads=1))
 
     on_one_thread(1)
     replicates = round(50 / (on_one_thread(100) / 100))

@@ -89,7 +89,7 @@ def drawn(seed, count):
 
 def simulate(w, replicates):
     grid = {"N": w.N, "K": w.K, "q": w.q, "M": w.M, "crossover": w.crossover}
-    return epochal.simulate(**grid, generations=w.generations, replicates=replicates, workers=1)
+    return epochal.simulate(**grid, generations=w.generations, replicates=replicates, threads=1)
 
 
 def ours(w, work):

@@ -38,7 +38,7 @@ def _one_thread_seconds(table):
     """A point at a time, so that the traces fit in memory."""
     lengths = {key: value for key, value in table.items() if key != "grid"}
     calls = (table["grid"] | {"M": M} for M in table["grid"]["M"])
-    return sum(wall_seconds(partial(epochal.simulate, **c, **lengths, workers=1)) for c in calls)
+    return sum(wall_seconds(partial(epochal.simulate, **c, **lengths, threads=1)) for c in calls)
 
 
 def efficiency(options):

@@ -9,9 +9,10 @@ from trials import BlockGA, limits_of, log_uniform, pick, simulate, summarise, t
 
 from epochal.pipeline.analysis.statistics.crossing import first_crossing
 from epochal.pipeline.analysis.statistics.intervals import Estimate
-from epochal.pipeline.epochs.until.goal import GROUPS
 from epochal.pipeline.question import Candidates, Measured
 
+GROUPS = {"mean_time": "destabilization", "mean_duration": "durations", "level": "fitness"}
+GROUPS |= {"expected_evaluations": "optimum", "success_rate": "optimum"}
 THRESHOLDS, REPEATS, POOL, MOST_RUNS = 6, 10, 4000, 3000
 
 
@@ -63,7 +64,7 @@ def _others(rng):
         chosen = rng.integers(POOL, size=runs)
         return {name: part[chosen] for name, part in pool.items()}
 
-    for quantity in [name for name in GROUPS if name != "critical_q"]:
+    for quantity in GROUPS:
         path = f"{GROUPS[quantity]}/{quantity}"
         truth, high = np.atleast_1d(whole[path], whole[f"{path}_high"])
         if not len(known := np.flatnonzero(high < 1.2 * truth)):

@@ -38,11 +38,11 @@ class PointTable:
     """
 
     def __init__(
-        self, dataset: xr.Dataset, group: str, tree: str = "tree", runs: xr.DataArray | None = None
+        self, dataset: xr.Dataset, group: str, runs: xr.DataArray | None = None
     ) -> None:
         """List the cells of the grid, or if it is mostly empty only those that have ``runs``.
 
-        A summary has its own ``runs``. ``tree`` is how code under charts refers to the store.
+        A summary has its own ``runs``.
         """
         if not dataset.data_vars:
             raise InputError("the selection has no variables. Take it from epochal.open(store).")
@@ -100,11 +100,6 @@ class PointTable:
         positions = np.unravel_index(self._cells[index], (*self.sizes.values(), 1))
         return dict(zip(self.sizes, positions, strict=False))
 
-    @property
-    def epochs(self) -> NDArray[np.int64]:
-        """Return the epochs in the selection."""
-        return self["epoch"][0]  # type: ignore[no-any-return]
-
     @cached_property
     def parameters(self) -> list[str]:
         """Return the names of the axes and of the parameters that are derived from them."""
@@ -152,7 +147,7 @@ class PointTable:
         """Return the code that selects this point, and all of the dimensions in ``keeping``."""
         chosen = {name: self[name][index] for name in self.sizes if name not in keeping} | more
         arguments = ", ".join(f"{name}={_literal(value)}" for name, value in chosen.items())
-        source = self.tree if whole_tree else f'{self.tree}["{self.group}"].to_dataset()'
+        source = "tree" if whole_tree else f'tree["{self.group}"].to_dataset()'
         return f"{source}.sel({arguments})" if arguments else source
 
     def groups(self, names: Iterable[str], among: Iterable[int] | None = None) -> list[list[int]]:
@@ -173,11 +168,6 @@ class PointTable:
         keys = zip(*(self[name].tolist() for name in self.sizes), strict=True)
         index = {key: position for position, key in enumerate(keys)}
         return [index[tuple(point[name] for name in self.sizes)] for point in points]
-
-    def view(self, where: Mapping[str, Any]) -> "PointView":
-        """Return the first point that has these values of some parameters."""
-        fits = np.all([self[name] == value for name, value in where.items()], axis=0)
-        return PointView(self, int(np.argmax(fits)))
 
     def require_single(self, but: Collection[str] = ()) -> None:
         """Refuse a selection in which any parameter varies, other than those in ``but``."""

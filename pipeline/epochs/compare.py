@@ -17,15 +17,13 @@ from ..coordinates import selectable
 from ..errors import InputError
 from ..model import Analysis, Quantity, Variable
 from ..model.analysed import analysis_classes
+from ..report.entries import quantities
 from ..spelling import match_name, short_repr
 from ..store.layout import GENERATIONS, Schema
 from ..store.view import announce_outdated
 from .model import EpochModel
 
 Selection = xr.DataTree | xr.Dataset
-
-WAITS = ("mean_duration", "mean_first_hit", "mean_arrival")  # SHIM
-
 
 def compare(a: Selection, b: Selection, quantity: str) -> xr.Dataset:
     """Return the ratio of a quantity between two selections, with 95% limits and a p-value.
@@ -128,11 +126,6 @@ def _read(tree: Any, at: Mapping[Any, Any], quantity: Quantity, name: str) -> An
     return values[select(GENERATIONS).notnull().values.ravel()]
 
 
-def _with_limits(dataset: xr.Dataset | xr.DataTree) -> list[str]:
-    names = set(map(str, dataset.data_vars))
-    return sorted(name for name in names if {f"{name}_low", f"{name}_high"} <= names)
-
-
 def _estimates(selection: Selection, quantity: str, side: str) -> tuple[Quantity, xr.Dataset]:
     """Return a quantity, and its value and limits in a selection. A bound is no value."""
     if not isinstance(selection, xr.DataTree | xr.Dataset):
@@ -141,9 +134,9 @@ def _estimates(selection: Selection, quantity: str, side: str) -> tuple[Quantity
             "its groups, since the limits are needed too."
         )
     groups: dict[str, Any] = dict(getattr(selection, "children", {})) or {"": selection}
-    if "runs" in groups and not any(map(_with_limits, groups.values())):  # an unfinished store
+    if "runs" in groups and not any(map(quantities, groups.values())):  # an unfinished store
         return _estimates(analyse(selection), quantity, side)
-    paths = {f"{group}/{name}": name for group in groups for name in _with_limits(groups[group])}
+    paths = {f"{group}/{name}": name for group in groups for name in quantities(groups[group])}
     if not paths:
         raise InputError(f"{side} has no quantity with limits. Select from a summary group.")
     if not (isinstance(quantity, str) and quantity in paths):

@@ -7,14 +7,6 @@ from ..spelling import in_words
 PAPER = "van Nimwegen, Crutchfield and Mitchell (1998)"
 PAPER_TITLE = "Statistical Dynamics of the Royal Road Genetic Algorithm"
 REFERENCE = f"van Nimwegen, E., Crutchfield, J. P. and Mitchell, M. (1998). {PAPER_TITLE}."
-QUANTITIES = {
-    "critical_q": "the error threshold",
-    "mean_time": "the time to loss",
-    "mean_duration": "the mean duration",
-    "level": "the level",
-    "expected_evaluations": "the expected number of evaluations",
-    "success_rate": "the success rate",
-}  # SHIM
 _STOPS = {
     "optimum": "it entered the last epoch",
     "loss": "an epoch was lost",

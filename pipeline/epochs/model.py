@@ -248,6 +248,7 @@ class EpochModel(Model):
             self.keeps_best,
             self.predictions,
             self.until,
+            self.until and self.until.declared(self),
             store.attrs.get("unfinished", ()),
         )
         return page(setting, store, points)

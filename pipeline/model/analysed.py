@@ -74,10 +74,12 @@ class Analysed:
         runs are finished, the versions, and a section for each analysis that has a title. Per-run
         groups are lazy, without Dask, and the root's attribute "unfinished" lists the points that
         lack runs. Code under charts can assume ``epochal`` and ``tree = epochal.open(...)``.
-        """
-        from ..report.page import Page  # on use, since it imports xarray
 
-        return Page("")
+        By default, the picker has a chart of each quantity that is a curve at one point.
+        """
+        from ..report.quantities import page_of_points  # on use, since it imports xarray
+
+        return page_of_points(store, [each.group for each in analyses_of(self)], points)
 
 
 @cache

@@ -7,11 +7,12 @@ import numpy as np
 import xarray as xr
 
 from ..analysis.point_table import PointTable
+from ..axes import Point
 from .curves import curves, main_axis
 from .entries import Entries, quantities
-from .grid import evenly_spaced, left_out
+from .grid import evenly_spaced, left_out, picker
 from .numbers import MISSING, from_log10, interval, number
-from .page import Cell, Element, Section, Table, Text
+from .page import Cell, Element, Page, Section, Table, Text
 
 MOST_ROWS, MOST_PANELS, MOST_CURVES, MOST_SAMPLES = 40, 4, 7, 300
 _NARROW = 0.05
@@ -38,8 +39,8 @@ def quantity_sections(store: xr.DataTree, group: str, title: str) -> list[Sectio
 
 
 def _charts_and_table(table: PointTable, name: str) -> Iterator[Element]:
-    entries, meaning = Entries(table, name), table.meaning(name)
-    measured, title = entries.where(entries.is_measured(name)), meaning[:1].upper() + meaning[1:]
+    entries, title = Entries(table, name), _heading(table, name)
+    measured = entries.where(entries.is_measured(name))
     if len(measured) > 1:
         inner = [dim for dim in table.inner_sizes[name] if measured.count(dim) > 1]
         along = inner[0] if inner else main_axis(measured)
@@ -52,6 +53,30 @@ def _charts_and_table(table: PointTable, name: str) -> Iterator[Element]:
         yield from left_out(len(slices), MOST_PANELS, "epochal.plot.curves draws any other.")
     if len(measured):
         yield quantity_table(title, measured, {table.with_unit(name, name): name})
+
+
+def page_of_points(store: xr.DataTree, groups: list[str], points: list[Point]) -> Page:
+    """Return a page with a picker of the quantities in these groups that are curves at a point."""
+    tables = [PointTable(store[group].to_dataset(), group) for group in groups if group in store]
+    pairs = [(t, name) for t in tables for name in quantities(t.dataset)]
+    pairs = [(table, name) for table, name in pairs if len(table.inner_sizes[name]) == 1]
+    if not (pairs and points[1:]):
+        return Page("")
+
+    def chart(table: PointTable, name: str, index: int) -> Element:
+        (along,) = table.inner_sizes[name]
+        entries = sampled(Entries(table, name, [index]), along)
+        return curves(entries, name, along, title=_heading(table, name))
+
+    def sections(index: int) -> list[Section]:
+        return [Section("At this point", [chart(table, name, index) for table, name in pairs])]
+
+    grid = pairs[0][0]
+    return Page("", picker=picker(grid, grid.indices(points), sections))
+
+
+def _heading(table: PointTable, name: str) -> str:
+    return (meaning := table.meaning(name))[:1].upper() + meaning[1:]
 
 
 def panels(table: PointTable, along: str, wanted: Any) -> list[list[int]]:

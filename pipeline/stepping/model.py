@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from dask.sizeof import sizeof
@@ -21,11 +21,6 @@ from ..errors import InputError
 from ..model import Analyses, Constants, Model, Point, Variable
 from ..snapshot import former
 from ..spelling import point_text, short_repr
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from ..report.page import Page
 
 _TIMED_GENERATIONS = 3
 _REPEATED_SECONDS, _MOST_REPEATED = 0.02, 200
@@ -42,7 +37,7 @@ class StepModel(Model):
     """
 
     stream_version: ClassVar[int] = 1
-    analyses: ClassVar[Analyses] = (f"{__package__}.analysis:Means",)
+    analyses: ClassVar[Analyses] = (f"{__package__}.means:Means",)
     observed: ClassVar[Mapping[str, str]] = {}
     """The name and the meaning of each number that `observe` returns."""
 
@@ -101,12 +96,6 @@ class StepModel(Model):
     ) -> Batch:
         """Return these runs, before their generation 0."""
         return self._stepped_runs(point, seed, replicates)
-
-    def report(self, store: "xr.DataTree", points: list[Point]) -> "Page":
-        """Return a chart of each observation over time, for the grid and for each point."""
-        from .means import page  # on use, since a rerun with nothing to do needs no charts
-
-        return page(self.observed, store, points)
 
     def _stepped_runs(self, point: Point, seed: int, replicates: NDArray[np.int64]) -> SteppedRuns:
         states, observe = partial(self._states, point, seed), partial(self._observed, point=point)

@@ -6,7 +6,6 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 from matplotlib import pyplot
 
 import epochal
@@ -102,9 +101,7 @@ def test_an_analysis_needs_no_more_than_its_class(sweep, tmp_path):
     quiet = (tree["epochs/losses"].sum("epoch") == 0).mean("replicate")
     np.testing.assert_allclose(tree["quiet/quiet_share"], quiet)
     assert 0 < quiet.mean() < 1
-    xr.testing.assert_allclose(
-        epochal.analyse(tree)["quiet/quiet_share"], tree["quiet/quiet_share"]
-    )
+    np.testing.assert_allclose(epochal.analyse(tree)["quiet/quiet_share"], quiet)
 
     ratio = epochal.compare(tree.sel(M=12), tree.sel(M=6), "quiet_share")["ratio"]
     np.testing.assert_allclose(ratio, quiet.sel(M=12) / quiet.sel(M=6))

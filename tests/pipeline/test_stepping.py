@@ -12,7 +12,6 @@ import epochal
 from epochal import Axis, InputError, plot
 from epochal.pipeline import registry
 from epochal.pipeline.report.store_report import page_of
-from epochal.pipeline.stepping.means import TraceMeans
 from epochal.pipeline.store import summaries
 from epochal.pipeline.store.ledger import Ledger
 from epochal.sim.epochs import counted, reference
@@ -91,13 +90,18 @@ def test_the_methods_of_a_model_of_your_own_come_from_its_docstring(tmp_path):
 def test_the_limits_of_means_cover_with_five_runs_that_crowd_at_an_end():
     """They cover about 97% of the time. False alarms: about 1 seed in 50,000."""
     rng, covered = np.random.default_rng(13), 0
+
+    class Observing(epochal.StepModel):
+        axes, observed = (), dict.fromkeys(["diversity", "constant"], "")
+        start = step = lambda *_: None
+
     for _ in range(150):
         M, generations = int(10 ** rng.uniform(1, 3)), int(10 ** rng.uniform(0.5, 2))
         shares = [np.full(5, rng.integers(1, M // 2) / M)]
         for _ in range(generations):
             shares.append(rng.binomial(M, shares[-1]) / M)
         diversity = 2 * np.transpose(shares) * (1 - np.transpose(shares))
-        summary = TraceMeans(["diversity", "constant"])
+        summary = Observing().summary({}, 1)
         summary.add({"diversity": diversity, "constant": np.ones_like(diversity)})
         result, truth = summary.result(), diversity[0, 0] * (1 - 1 / M) ** generations
         covered += result["means/diversity_low"][-1] <= truth <= result["means/diversity_high"][-1]

@@ -14,7 +14,7 @@ import xarray as xr
 import epochal
 from epochal.pipeline import run as run_module
 from epochal.pipeline.block_ga.model import RoyalRoadModel
-from epochal.pipeline.epochs import summary
+from epochal.pipeline.epochs.analyses.fitness import Fitness
 from epochal.pipeline.report.page import Page
 from epochal.pipeline.store import summaries
 from epochal.pipeline.store.files import Files, Folder
@@ -67,13 +67,13 @@ def changes_of(entry, store="a.zarr"):
 
 
 def double_the_levels(monkeypatch):
-    original = summary.JointEpochSummary.result
+    original = Fitness.result
 
     def result(self):
-        values = dict(original(self))
-        return values | {"fitness/level": 2 * values["fitness/level"]}
+        values = original(self)
+        return values | {"level": values["level"]._replace(value=2 * values["level"].value)}
 
-    monkeypatch.setattr(summary.JointEpochSummary, "result", result)
+    monkeypatch.setattr(Fitness, "result", result)
 
 
 def test_a_second_call_does_nothing_and_starts_no_cluster(lab, monkeypatch):

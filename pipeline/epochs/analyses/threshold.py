@@ -1,10 +1,10 @@
 """Find the error threshold: the mutation rate at which a time to loss falls to a horizon."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,7 +15,7 @@ from ...analysis.statistics.crossing import Crossing, first_crossing
 from ...analysis.statistics.intervals import Estimate, Floats
 from ...errors import InputError
 from ...model import Analysis, Point, Prediction, Quantity, Statistic
-from ..predictions import PredictedThresholds, Predictions
+from ..predictions import PredictedThresholds
 from ..recorded import BY_EPOCH
 
 _HIGHEST_Q = 0.5
@@ -65,8 +65,7 @@ class Threshold(Analysis):
         # A plot at another horizon needs the model, but may be given this one group alone.
         settings = json.dumps({"model": model.name, **model.model_dump(mode="json")})
         times = times.assign_attrs(model=settings)
-        setting = ThresholdSetting(model.horizon, model.mutation_forms, model.predictions)
-        return {"destabilization": times, self.group: threshold(times, setting)}
+        return {"destabilization": times, self.group: threshold(times, model)}
 
     def describe(self, points: list[Point]) -> str:
         """Return the definition, if some points differ in nothing but the mutation rate."""
@@ -82,24 +81,16 @@ class Threshold(Analysis):
 MEANINGS = {v.name: v.attrs for each in Threshold.variables for v in each.stored(Threshold.group)}
 
 
-class ThresholdSetting(NamedTuple):
-    """What finding thresholds needs of a model: see `EpochModel` for each."""
-
-    horizon: float
-    mutation_forms: Sequence[str]
-    predictions: Callable[[Point], Predictions]
-
-
 def mutation_dimension(dataset: xr.Dataset, forms: Sequence[str]) -> str | None:
     """Return the form of the mutation rate that is a dimension, if any is."""
     return next((name for name in forms if name in dataset.dims), None)
 
 
-def threshold(destabilization: xr.Dataset, setting: ThresholdSetting) -> xr.Dataset:
-    """Return the measured and predicted thresholds, over the grid without q, and epoch."""
-    rate, *other_forms = setting.mutation_forms
-    if not (along := mutation_dimension(destabilization, setting.mutation_forms)):
-        lacks = f"neither {' nor '.join(setting.mutation_forms)}" if other_forms else f"no {rate}"
+def threshold(destabilization: xr.Dataset, model: Any) -> xr.Dataset:
+    """Return the measured and predicted thresholds of an `EpochModel`, over the grid without q."""
+    rate, *other_forms = model.mutation_forms
+    if not (along := mutation_dimension(destabilization, model.mutation_forms)):
+        lacks = f"neither {' nor '.join(model.mutation_forms)}" if other_forms else f"no {rate}"
         raise InputError(
             f"the selection has {lacks} as a dimension, but the threshold lies between its values. "
             f"Select with a list, as in .sel({rate}=[0.001, 0.002]), or leave {rate} out."
@@ -107,13 +98,13 @@ def threshold(destabilization: xr.Dataset, setting: ThresholdSetting) -> xr.Data
     if "mean_time" not in destabilization:
         raise InputError('the selection has no mean_time. Select from tree["destabilization"].')
     needed = ["runs", "exposure", "mean_time", "mean_time_low", "mean_time_high"]
-    of_lines = partial(_of_lines, form=along, setting=setting)
+    of_lines = partial(_of_lines, form=along, model=model)
     return by_line(destabilization[needed].sortby(along), along, of_lines)
 
 
-def _of_lines(times: xr.Dataset, along: str, form: str, setting: ThresholdSetting) -> xr.Dataset:
+def _of_lines(times: xr.Dataset, along: str, form: str, model: Any) -> xr.Dataset:
     """Return the thresholds ``along`` a dimension on which this ``form`` of q rises."""
-    horizon, (rate, *other_forms) = setting.horizon, setting.mutation_forms
+    horizon, (rate, *other_forms) = model.horizon, model.mutation_forms
     source = times.transpose(..., "epoch", along)
     shape = source["mean_time"]
 
@@ -126,7 +117,7 @@ def _of_lines(times: xr.Dataset, along: str, form: str, setting: ThresholdSettin
     measured, tried = crossing.position, np.isfinite(exposure)
     bracket = _bracket(np.where(tried, q, np.nan), (exposure > 0).any(axis=-1), crossing)
 
-    paper, refined, in_range = _beside(source["mean_time"], tried, setting)
+    paper, refined, in_range = _beside(source["mean_time"], tried, model)
     with np.errstate(invalid="ignore"):
         per_q = {other: over_q(other)[..., -1] / q[..., -1] for other in other_forms}
     unit = per_q.get(form, 1.0)
@@ -173,12 +164,12 @@ def _bracket(tried: Floats, is_visited: Any, crossing: Crossing) -> Any:
     return np.select(list(cases.values()), list(cases), Bracket.NO_DATA)
 
 
-def _predicted(points: list[Point], setting: ThresholdSetting) -> PredictedThresholds:
-    each = [setting.predictions(point) for point in points]
-    return type(each[0]).thresholds(each, setting.horizon)
+def _predicted(points: list[Point], model: Any) -> PredictedThresholds:
+    each = [model.predictions(point) for point in points]
+    return type(each[0]).thresholds(each, model.horizon)
 
 
-def _beside(times: xr.DataArray, tried: Any, setting: ThresholdSetting) -> PredictedThresholds:
+def _beside(times: xr.DataArray, tried: Any, model: Any) -> PredictedThresholds:
     """Return the predictions over the grid and epoch. Both arrays are over those, and then q."""
     *others, _, along = times.dims
     has_runs = tried.any(axis=-2)
@@ -193,20 +184,20 @@ def _beside(times: xr.DataArray, tried: Any, setting: ThresholdSetting) -> Predi
     result = np.full((3, *rows.shape), np.nan)
     # A theory can apply at one q alone, as where q meets a fixed rate of back mutation. And none
     # follows a formula that ties another parameter to q.
-    fixed = [name for name in table.parameters if name not in setting.mutation_forms]
+    fixed = [name for name in table.parameters if name not in model.mutation_forms]
     is_one_ga = np.all([rows.any(axis=1), *(table[name] == last[name] for name in fixed)], axis=0)
     chosen = np.array(
         [
             row
             for row in np.flatnonzero(is_one_ga).tolist()
-            if setting.predictions(table.point(row)).reasons()
-            == setting.predictions(last.point(row)).reasons()
+            if model.predictions(table.point(row)).reasons()
+            == model.predictions(last.point(row)).reasons()
         ]
     )
     if len(chosen):
-        found = np.array(_predicted([table.point(i) for i in chosen.tolist()], setting))
-        exists = np.flatnonzero(table.epochs < found.shape[-1])
-        result[:, chosen[:, None], exists] = found[..., table.epochs[exists]]
+        found = np.array(_predicted([table.point(i) for i in chosen.tolist()], model))
+        exists = np.flatnonzero(table["epoch"][0] < found.shape[-1])
+        result[:, chosen[:, None], exists] = found[..., table["epoch"][0][exists]]
     return PredictedThresholds(*np.where(rows, result, np.nan).reshape(3, *wanted.shape))
 
 

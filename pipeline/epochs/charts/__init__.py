@@ -1,3 +1,1 @@
 """The analyses of epochs as `Chart`s, which both the report and `epochal.plot` draw."""
-
-from ...report import layers as layers

@@ -23,11 +23,6 @@ def featured(view: PointView, count: int) -> list[int]:
     return sorted(int(row) for row in order[::-1][:count] if ended[row])
 
 
-def means(view: PointView) -> Chart:
-    """Draw the mean duration of each epoch."""
-    return by_epoch(view, "mean_duration")
-
-
 def histogram(view: PointView, row: int) -> Chart:
     """Draw the distribution of the duration of the epoch at this position."""
     epoch, ended = view["epoch"][row], np.nansum(view["histogram"][row])

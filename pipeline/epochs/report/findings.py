@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ...analysis.point_table import PointTable, PointView
+from ...model import Analysis, Quantity
 from ...report.numbers import interval
 from ...report.page import Finding
 from ..charts.agreement import well_measured
-from ..description import QUANTITIES
 from ..predictions import Predictions
-from ..until.goal import GROUPS, Goal
+from ..until.goal import Goal
 from .setting import ReportSetting
 from .verdicts import verdicts
 from .wording import at, count, few, largest
@@ -23,7 +23,7 @@ def findings(
 ) -> list[Finding]:
     """Return the findings. ``predictions`` are by the position of each point that has runs."""
     found = [
-        *(_converged(groups, model.until) if model.until else ()),
+        *(_converged(groups, model.until, *model.asked) if model.until and model.asked else ()),
         *_optimum(groups["optimum"], model.problem_axes),
         *(
             _threshold(groups["threshold"], model.mutation_forms[0])
@@ -38,8 +38,8 @@ def findings(
     return found
 
 
-def _converged(groups: Mapping[str, PointTable], goal: Goal) -> Iterator[Finding]:
-    table = groups.get(GROUPS[goal.quantity])
+def _converged(groups: Mapping[str, PointTable], goal: Goal, analysis: Analysis, quantity: Quantity) -> Iterator[Finding]:
+    table = groups.get(analysis.group)
     if table is None or "converged" not in table.dataset:
         return
     asked, converged = table["runs"] > 0, table["converged"] == 1
@@ -49,7 +49,7 @@ def _converged(groups: Mapping[str, PointTable], goal: Goal) -> Iterator[Finding
     ]
     yield Finding(
         f"{np.count_nonzero(asked & converged):,} of {count(asked.sum(), 'value')} of "
-        f"{QUANTITIES[goal.quantity]} converged, to the ±{100 * goal.precision:g}% that the sweep "
+        f"{quantity.in_words} converged, to the ±{100 * goal.precision:g}% that the sweep "
         "asks for.",
         "warning" if details else "good",
         few(details) if table.varied else [],

@@ -26,7 +26,7 @@ from .opening import opening
 from .setting import ReportSetting
 from .verdicts import RULE, SECTION, verdicts
 
-GROUPS = ("traces", "fitness", "durations", "destabilization", "optimum", "threshold")
+GROUPS = ("traces", "fitness", "durations", "destabilization", "optimum")
 MOST_PANELS = 6
 LONG_EPOCH = 100
 MOST_DISTRIBUTIONS = 400
@@ -48,7 +48,7 @@ _STEADY = (
 
 def page(model: ReportSetting, store: xr.DataTree, points: list[Point]) -> Page:
     """Return the report of a store, with these points in its picker."""
-    groups = {n: PointTable(store[n].to_dataset(), n) for n in GROUPS[1:] if n in store}
+    groups = {n: PointTable(store[n].to_dataset(), n) for n in store.children if "runs" in store[n]}
     groups["traces"] = PointTable(
         store["traces"].to_dataset(), "traces", runs=groups["fitness"].dataset["runs"]
     )
@@ -205,7 +205,7 @@ def _distributions(visits: PointView, first: int, most: int) -> Iterator[Section
 
 
 def _point(groups: Mapping[str, PointTable], index: int, predicted: Predictions) -> list[Section]:
-    traces, levels, visits, times, optimum = (PointView(groups[name], index) for name in GROUPS[:5])
+    traces, levels, visits, times, optimum = (PointView(groups[name], index) for name in GROUPS)
     falls = [losses.falls(times)] if (times["losses"] > 0).any() else []
     of_fitness: list[Element] = [
         *map(Text, predicted.reasons()),

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ...analysis.point_table import PointTable
-from ...model import Point
+from ...analysis.point_table import Analysis, Point, QuantityTable
+from ...model import Analysis, Point, Quantity
 from ..predictions import Predictions
 from ..until.goal import Goal
 
@@ -19,6 +19,8 @@ class ReportSetting(NamedTuple):
     keeps_best: Callable[[Point], bool]
     predictions: Callable[[Point], Predictions]
     until: Goal | None
+    asked: tuple[Analysis, Quantity] | None
+    """The declaration of what ``until`` asks for."""
     unfinished: Sequence[Point]
 
     def lacks_runs(self, table: PointTable) -> list[bool]:

@@ -14,15 +14,6 @@ from ...model import Analysis, Model, Quantity
 from ...model.analysed import analysis_classes
 from ...spelling import match_keys, match_name, short_repr
 
-GROUPS = {
-    "critical_q": "threshold",
-    "mean_time": "destabilization",
-    "mean_duration": "durations",
-    "level": "fitness",
-    "expected_evaluations": "optimum",
-    "success_rate": "optimum",
-}
-# SHIM
 PRECISION = Axis("precision", "relative precision", float, 1e-4, 1, hint="For ±2%, write 0.02.")
 _EPOCH = Axis("epoch", "epoch", int, 0, 10**6)
 _STEPS_PER_DOUBLING = 6

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....pipeline.epochs.charts import durations
+from ....pipeline.epochs.charts.quantities import by_epoch
 from ....pipeline.report.chart import Bars, Chart, Layer, Line
 from ....pipeline.report.page import Figure, Verdict
 from ....theory.royal_road.durations import fitness_histogram
@@ -31,7 +31,7 @@ def _histogram(runs: RoyalRoadRuns, title: str, low: float, high: float, summed:
 
 def _figure(runs: RoyalRoadRuns, figure: int, summed: range, inset: Chart) -> Figure:
     whole = replace(_histogram(runs, "All epochs", 0, runs.levels[-1], summed), wide=True)
-    means = replace(durations.means(runs["durations"]), caption="", x_limits=(-0.5, runs.N))
+    means = replace(by_epoch(runs["durations"], "mean_duration"), caption="", x_limits=(-0.5, runs.N))
     return Figure(
         f"figure-{figure}",
         [whole, inset, means],

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....pipeline.block_ga.loss_time.datasets import loss_time
-from ....pipeline.epochs.charts import layers
+from ....pipeline.report import layers
 from ....pipeline.report.chart import Chart, Points
 from ....pipeline.report.numbers import interval, number
 from ....pipeline.report.page import Figure, Table, Verdict

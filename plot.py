@@ -15,23 +15,23 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap
 from matplotlib.typing import ColorType, LineStyleType, MarkerType
 
-from ..analysis.point_table import PointTable, PointView
-from ..analysis.selected import selected_group
-from ..axes import Axis
-from ..errors import InputError
-from ..registry import DEFAULT_MODEL, model_class
-from ..report.chart import Chart, Rules
-from ..report.entries import Entries, quantities
-from ..report.render.figures import draw
-from ..spelling import match_name
-from .analyses.threshold import ThresholdSetting, threshold
-from .charts import durations as duration_charts
-from .charts import fitness, losses
-from .charts.agreement import agreement as agreement_chart
-from .charts.hitchhiking import around_innovation
-from .charts.quantities import across, by_epoch, chart
-from .compare import Selection
-from .model import HORIZON, EpochModel
+from .pipeline.analysis.point_table import PointTable, PointView
+from .pipeline.analysis.selected import selected_group
+from .pipeline.axes import Axis
+from .pipeline.errors import InputError
+from .pipeline.registry import DEFAULT_MODEL, model_class
+from .pipeline.report.chart import Chart, Rules
+from .pipeline.report.entries import Entries, quantities
+from .pipeline.report.render.figures import draw
+from .pipeline.spelling import match_name
+from .pipeline.epochs.analyses.threshold import threshold
+from .pipeline.epochs.charts import durations as duration_charts
+from .pipeline.epochs.charts import fitness, losses
+from .pipeline.epochs.charts.agreement import agreement as agreement_chart
+from .pipeline.epochs.charts.hitchhiking import around_innovation
+from .pipeline.epochs.charts.quantities import across, by_epoch, chart
+from .pipeline.epochs.compare import Selection
+from .pipeline.epochs.model import HORIZON, EpochModel
 
 __all__ = [
     "Style", "agreement", "critical_q", "curves", "duration_histogram", "durations",
@@ -216,8 +216,7 @@ def threshold_map(
     forms = model.mutation_forms
     times.require_single(but=(*forms, "M"))
     horizon = model.horizon if horizon is None else HORIZON.value(horizon)
-    setting = ThresholdSetting(horizon, forms, model.predictions)
-    found = PointTable(threshold(times.dataset, setting), "threshold")
+    found = PointTable(threshold(times.dataset, model.model_copy(update={"horizon": horizon})), "threshold")
     row = losses.most_often(np.isfinite(found["critical_q"]))
     entries = Entries(times, "mean_time", epoch=row), Entries(found, "critical_q", epoch=row)
     return _draw(losses.threshold_map(*entries, forms), ax, style)

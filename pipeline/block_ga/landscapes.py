@@ -89,7 +89,7 @@ def register_landscape(
             inspect.signature(plain).bind("bits", "N", "K")
         except TypeError:
             raise InputError(f"{own_name} must take three arguments: bits, N and K.") from None
-        Identity(plain, may_import=False)  # reads the source now, while its files still hold it
+        Identity(plain, plain.__module__, may_import=False)  # reads the source before any edit
         _registered[own_name] = formula, plain
         return function
 

@@ -21,11 +21,10 @@ from numba.extending import is_jitted
 
 from ..errors import InputError
 from . import former
-from .bytecode import names_in
 from .contents import declared_signatures
 from .identity import Identity
 from .randomness import global_draw
-from .source import check_not_edited
+from .source import ATTRIBUTE_READS, GLOBAL_READS, check_not_edited, names_in
 
 _LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"numba", "numpy", "scipy"}
 _NO_MODULE = "<snapshot>"
@@ -46,8 +45,8 @@ class Snapshot:
         """Copy a function. Raise `InputError` if it uses random numbers, or what numba cannot."""
         copier = _Copier()
         copier.function(function, function.__name__)
-        identity = Identity(function, modules=copier.modules)
-        if draw := global_draw(identity.called()):
+        identity = Identity([(copy, str(types)) for copy, _, types in copier.copies], _NO_MODULE)
+        if draw := global_draw(identity.functions):
             raise InputError(
                 f"it calls {draw}, but it must always give a string the same score. Draw random "
                 "tables outside the function, from np.random.default_rng(seed)."
@@ -73,7 +72,6 @@ class _Copier:
 
     def __init__(self) -> None:
         self.met: list[tuple[str, Any]] = []
-        self.modules: set[str] = set()
         self.copies: list[tuple[Any, str, list[Any]]] = []
         """Each function after those that it calls, with its file and its declared types."""
         self._functions: dict[FunctionType, Any] = {}
@@ -93,7 +91,6 @@ class _Copier:
         if _home(value).split(".")[0] in _LIBRARIES:
             self.met.append((name, value))
             return value
-        self.modules.add(_home(value))
         if inspect.isfunction(value) or is_jitted(value):
             return self.function(value, name)
         if inspect.ismodule(value):
@@ -111,7 +108,7 @@ class _Copier:
         original: FunctionType = getattr(given, "py_func", given)
         code, closure = original.__code__, original.__closure__ or ()
         check_not_edited(original)
-        self.met.append((name, [original]))
+        self.met.append((name, code))
         if original in self._functions:
             return self._functions[original]
         cells = tuple(CellType() for _ in closure)
@@ -121,9 +118,8 @@ class _Copier:
         if signatures := declared_signatures(given):
             options["locals"] = given.locals
         jitted = self._functions[original] = numba.jit(**options)(copy)
-        attributes = {part for each in names_in(code) for part in each.parts[1:]}
-        used = {each.parts[0] for each in names_in(code) if each.is_global}
-        for key in sorted(used & original.__globals__.keys()):
+        attributes = names_in(code, ATTRIBUTE_READS)
+        for key in sorted(names_in(code, GLOBAL_READS) & original.__globals__.keys()):
             copy.__globals__[key] = self.copy(original.__globals__[key], key, attributes)
         for key, old, new in zip(code.co_freevars, closure, cells, strict=True):
             new.cell_contents = self.copy(old.cell_contents, key, attributes)

@@ -1,22 +1,22 @@
 """The digests that release 0.2.0 gave a user's code, by which its stores still know that code."""
 
 import ast
-import dis
 import inspect
 import textwrap
 from collections.abc import Iterable
 from enum import Enum
+from functools import cache
 from hashlib import sha256
 from numbers import Number
-from types import FunctionType
+from tokenize import TokenError
+from types import CodeType
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
-from .bytecode import nested
 from .identity import digest_of
-from .source import source_of
+from .source import instructions
 
 _LEFT_OUT = """
     _fault _look_at _observed _states _stepped_runs advice batch blank_traces combine
@@ -30,7 +30,7 @@ _LEFT_OUT = """
 def model_digest(model: type) -> str:
     """Return the digest of a `StepModel`, which covers its plain methods and nothing else."""
     texts = [
-        f"{name}: {_statements(method)}"
+        f"{name}: {_statements(method.__code__)}"
         for name, method in inspect.getmembers(model, inspect.isfunction)
         if not (name in _LEFT_OUT.split() or hasattr(BaseModel, name) or name.startswith("__"))
         and not (method.__module__ or "").startswith("epochal.")
@@ -52,23 +52,18 @@ def _text(value: Any) -> object:
         return f"{type(value).__name__} {value!s}"
     if isinstance(value, tuple):
         return getattr(value, "_fields", len(value))
-    if isinstance(value, list):  # it holds a function that was copied
-        return _statements(*value)
+    if isinstance(value, CodeType):
+        return _statements(value)
     return getattr(value, "__name__", value)
 
 
-def _statements(function: FunctionType) -> str:
-    code, source, definition = function.__code__, source_of(function), None
-    if source and isinstance(source.definition, ast.FunctionDef):
-        block = inspect.getblock(
-            [f"{line}\n" for line in source.file.split("\n")][source.line - 1 :]
-        )
-        try:
-            definition = ast.parse(textwrap.dedent("".join(block))).body[0]
-        except SyntaxError:
-            definition = None
-    if isinstance(definition, ast.FunctionDef):
+@cache
+def _statements(code: CodeType) -> str:
+    try:
+        definition = ast.parse(textwrap.dedent(inspect.getsource(code))).body[0]
+    except (OSError, SyntaxError, TokenError, IndexError):
+        definition = None
+    if isinstance(definition, ast.FunctionDef) and definition.name == code.co_name:
         statements = definition.body[ast.get_docstring(definition) is not None :]
         return "\n".join([str(code.co_varnames[: code.co_argcount]), *map(ast.unparse, statements)])
-    steps = (step for part in nested(code) for step in dis.get_instructions(part))
-    return str([(step.opname, step.argval) for step in steps if not inspect.iscode(step.argval)])
+    return str([(s.opname, s.argval) for s in instructions(code) if not inspect.iscode(s.argval)])

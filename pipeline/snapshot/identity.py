@@ -1,26 +1,32 @@
 """The identity of a user's code: its functions and classes, and every value that they reach."""
 
-import importlib.util
 import inspect
+import sys
 from argparse import Namespace
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import MISSING
+from enum import Enum
 from hashlib import sha256
+from importlib import import_module
+from importlib.util import find_spec
 from types import FunctionType, ModuleType
 from typing import Any, get_args
 
-from .bytecode import imports_in, names_in
-from .contents import contents, members
-from .libraries import OwnCode, library_name
-from .memory import Instance, Memory, defaults_of
-from .source import statements_of
+from pydantic import BaseModel
+from pydantic_core import PydanticUndefined
 
-_LOOKUPS = {"getattr", "attrgetter", "methodcaller", "vars", "__dict__", "eval", "globals"}
-"""With one of these, code can read names that it does not spell out."""
-_MODEL = "model"
-_DEEPEST = 30
-"""Values that lie deeper inside others wait for their turn, since Python limits recursion."""
+from .contents import contents, decorates
+from .libraries import OwnCode, library_name
+from .mutations import Mutations
+from .source import ATTRIBUTE_READS, GLOBAL_READS, names_in, statements_of
+
+_MAKE_RUNS = {"point", "derive", "sizes", "constants", "constants_of", "batch", "start", "step"}
+_MAKE_RUNS |= {"observe", "count", "class_fitness", "population_size", "top_shares"}
+"""The methods of a model from which the values of a run come."""
+_LOOKUPS = {"getattr", "attrgetter", "methodcaller", "vars", "__dict__"}
+"""With one of these, code can read attributes that it does not name."""
 
 
 def digest_of(text: str) -> str:
@@ -29,165 +35,140 @@ def digest_of(text: str) -> str:
 
 
 class Identity:
-    """All that a function or a model's class reaches at this moment. Libraries count by name.
+    """All that a function, a model's class or another value reaches at this moment.
 
-    A module's members count if the code names them. So do a model's, and also those that override
-    a library's and are not ``optional``. The packages of ``root`` and of ``modules`` are no
-    libraries, even if they are installed. A module that a function imports when it runs is
-    imported now, if ``may_import``.
+    Libraries count by name. The package of ``module`` is no library, even if it is installed. A
+    member of a module or of a class counts if the code names it, or if a library may call it.
+    What a function imports when it runs is imported now, if ``may_import``.
     """
 
-    def __init__(
-        self,
-        root: Any,
-        *,
-        optional: Collection[str] = (),
-        modules: Collection[str] = (),
-        may_import: bool = True,
-    ) -> None:
-        self._root, self._optional, self._may_import = root, optional, may_import
-        self._own = OwnCode([root.__module__, *modules])
-        self._memory = Memory(self._own)
-        self._bases = root.__mro__ if isinstance(root, type) else ()
+    def __init__(self, root: Any, module: str, *, may_import: bool = True) -> None:
+        self._root, self._own, self._may_import = root, OwnCode(module), may_import
+        self._mutations = Mutations()
         self._walk()
-        for function in self.functions:
-            first = function.__code__.co_varnames[: function in self._selves]
-            self._memory.search(function, dict.fromkeys(first, self._selves.get(function)))
-        if self._memory.places:
-            self._walk()
-        self.digest = digest_of("\n".join(self._lines))
+        self._mutations = Mutations(self.functions)
+        self.digest = digest_of(self._walk())
         """Changes with the statements and the values, but not with comments or layout."""
 
-    def called(self) -> Iterator[FunctionType]:
-        """Yield the `functions`, but for those methods of other classes that no code names."""
-        for function in self.functions:
-            name, owner = function.__code__.co_name, self._selves.get(function, self._root)
-            kind = owner.kind if isinstance(owner, Instance) else owner
-            if kind is self._root or name in self._attributes or name.startswith("__"):
-                yield function
-
-    def _walk(self) -> None:
+    def _walk(self) -> str:
+        """Return a text with a line for each object that is reached."""
         self.functions: list[FunctionType] = []
         self.decorated: list[Any] = []
         """What libraries have made of the user's functions, such as the results of numba.njit."""
         self.modules: set[str] = set()
         """The names of the user's modules that hold any of this."""
-        self._lines: list[str] = []
-        self._texts: dict[int, tuple[str, Any]] = {}
+        self._labels: dict[int, tuple[str, Any]] = {}
+        self._waiting: deque[Any] = deque()  # since Python limits the depth of recursion
+        self._unread: list[tuple[Any, dict[str, Any], set[str]]] = []
+        """Modules and classes, each with the members not yet counted and the names it inherits."""
         self._attributes: set[str] = set()
-        self._names: set[str] = set()
-        self._selves: dict[FunctionType, Any] = {}
-        self._waiting: deque[tuple[str, Any]] = deque()
-        self._unread: dict[str, dict[str, Any]] = {}
-        self._count = 0
-        self._add("", self._model() if self._bases else [("root", self._root)])
-        while self._waiting or self._add_named():
-            if self._waiting:
-                label, value = self._waiting.popleft()
-                self._add(label, self._parts(value))
+        lines = [self._text(self._root)]
+        while self._waiting:
+            lines.append(self._text(tuple(self._parts(self._waiting.popleft()))))
+            if not self._waiting:
+                lines += map(self._text, self._named_members())
+        return "\n".join(lines)
 
-    def _add(self, label: str, parts: Iterable[tuple[str, Any]]) -> None:
-        for name, value in parts:
-            self._lines.append(f"{label} {name!a}: {self._text(value)}")
-
-    def _add_named(self) -> bool:
-        """Add the members of modules and of the model that the code so far names, if any."""
-        before, reads_any = len(self._lines), bool(_LOOKUPS & (self._names | self._attributes))
-        for label, unread in list(self._unread.items()):
-            named = unread.keys() & self._attributes
-            if reads_any:
-                named |= unread.keys() - {*(self._optional if label == _MODEL else ())}
-            self._add(label, [(n, unread.pop(n)) for n in sorted(named) if n[:2] != "__"])
-        return len(self._lines) > before
-
-    def _text(self, value: Any, depth: int = 0) -> str:
-        """Return a short text for a value. The user's functions and classes wait for their turn."""
+    def _text(self, value: Any) -> str:
+        """Return a simple value as text. Any other gets a label, and waits for its own line."""
         if value is None or type(value) in (bool, float, complex, str, bytes):
             return ascii(value)
         if type(value) is int:
             return hex(value)  # Python limits the length of decimal numbers
-        if id(value) not in self._texts:
-            self._texts[id(value)] = "itself", value
-            self._texts[id(value)] = self._new_text(value, depth), value
-        return self._texts[id(value)][0]
-
-    def _new_text(self, value: Any, depth: int) -> str:
-        is_own = value in self._own
-        if isinstance(value, type | ModuleType) and not is_own:
+        if type(value) is tuple:
+            return f"({', '.join(map(self._text, value))})"
+        if isinstance(value, type | ModuleType) and value not in self._own:
             return library_name(value)
-        if any(value is base for base in self._bases):
-            return _MODEL
-        if not (is_own or isinstance(value, Namespace) or depth > _DEEPEST):
-            return digest_of(
-                " ".join(self._text(part, depth + 1) for _, part in self._parts(value))
-            )
-        self._count += 1
-        label = f"#{self._count}"
-        if isinstance(value, ModuleType | Namespace):  # both hold more than the runs need
-            self._unread[label] = self._memory.entries(vars(value))
-            self.modules |= {value.__name__} if is_own else set()
+        if id(value) not in self._labels:
+            self._labels[id(value)] = f"#{len(self._labels)}", value  # so its id stays its own
+            self._waiting.append(value)
+        return self._labels[id(value)][0]
+
+    def _named_members(self) -> Iterator[tuple[Any, str, Any]]:
+        """Yield, once each, the members of modules and of classes that the code so far names."""
+        for holder, unread, inherited in self._unread:
+            names = unread.keys() & self._attributes
+            if _LOOKUPS & self._attributes:
+                names |= unread.keys() - inherited
+            yield from ((holder, n, unread.pop(n)) for n in sorted(names) if n[:2] != "__")
+
+    def _parts(self, value: Any) -> Iterator[Any]:
+        mutations = self._mutations
+        if isinstance(value, type):
+            yield from self._class(value)
+        elif isinstance(value, ModuleType | Namespace):  # both hold more than the runs need
+            assigned = mutations.variables | mutations.attributes
+            self._unread.append((value, mutations.at_first(value, vars(value), assigned), set()))
+            self.modules.add(getattr(value, "__name__", ""))
+        elif value in self._own:
+            yield from self._function(value)
         else:
-            self._waiting.append((label, value))
-        return label
+            self.decorated += [value] if decorates(value, self._own) else []
+            yield from contents(value, self._own, mutations)
 
-    def _parts(self, value: Any) -> Iterable[tuple[str, Any]]:
-        if value in self._own:
-            return self._class(value) if isinstance(value, type) else self._function(value)
-        if getattr(value, "__dict__", {}).get("__wrapped__") in self._own:
-            self.decorated.append(value)
-        return (("", part) for part in contents(self._memory.value(value), self._own, self._memory))
-
-    def _function(self, function: FunctionType) -> Iterator[tuple[str, Any]]:
-        code, scope = function.__code__, self._memory.entries(function.__globals__)
+    def _function(self, function: FunctionType) -> Iterator[Any]:
+        code, scope, mutations = function.__code__, function.__globals__, self._mutations
         self.functions.append(function)
         self.modules.add(scope.get("__name__", ""))
-        yield "", statements_of(function)
-        names = names_in(code)
-        used = {name.parts[0] for name in names if name.is_global}
-        self._names |= used
-        self._attributes.update(*(name.parts[1:] for name in names))
+        used = names_in(code, GLOBAL_READS)
+        self._attributes |= names_in(code, ATTRIBUTE_READS) | (used & _LOOKUPS)
         if used & {"globals", "eval"}:
-            used |= {name for name, value in scope.items() if isinstance(value, FunctionType)}
-        values = {name: scope[name] for name in used & scope.keys()}
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            values[name] = self._memory.entries(cell).get("")
-        values |= {f"{name} =": value for name, value in defaults_of(function).items()}
-        values |= {f"{name} .": v for name, v in self._memory.entries(vars(function)).items()}
+            used |= {name for name, value in scope.items() if inspect.isfunction(value)}
         # Names such as __file__ tell only how the code was loaded.
-        yield from ((name, values[name]) for name in sorted(values) if not name.startswith("__"))
-        for name in imports_in(code) if self._may_import else ():
+        values = {name: scope[name] for name in used & scope.keys() if name[:2] != "__"}
+        values = mutations.at_first(scope, values, used & mutations.variables)
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # the cell is still empty
+                content = {name: cell.cell_contents}
+                values |= mutations.at_first(cell, content, {name} & mutations.variables)
+        last_first = reversed(code.co_varnames[: code.co_argcount])
+        defaults = dict(zip(last_first, reversed(function.__defaults__ or ()), strict=False))
+        defaults |= function.__kwdefaults__ or {}
+        values |= mutations.at_first(None, {f"{code.co_name}:{n}": v for n, v in defaults.items()})
+        attributes = mutations.at_first(function, vars(function), mutations.attributes)
+        self._unread.append((function, attributes, set()))
+        yield from (statements_of(function), *sorted(values.items()))
+        for name in sorted(names_in(code, ("IMPORT_NAME",))) if self._may_import else ():
             with suppress(Exception):  # the run will say what is wrong, if it gets there
-                name = importlib.util.resolve_name(name, scope.get("__package__"))
-                if self._own.has_package(package := name.partition(".")[0]):
-                    yield from (("import", importlib.import_module(n)) for n in (name, package))
+                spec = find_spec(package := name.partition(".")[0])
+                if spec and self._own.has_module(package, spec.has_location and spec.origin):
+                    yield from (import_module(name), sys.modules[package])
 
-    def _members(self, kind: type) -> dict[str, list[Any]]:
-        found = members(kind, self._own, self._memory)
-        self.modules |= {base.__module__ for base in kind.__mro__ if base in self._own}
-        for method in (method for each in found.values() for method in each):
-            if isinstance(method, property):
-                method = method.fget
-            if isinstance(method, FunctionType | classmethod):
-                first = kind if isinstance(method, classmethod) else Instance(kind)
-                self._selves.setdefault(inspect.unwrap(method), first)  # type: ignore[arg-type]
-        return found
+    def _class(self, kind: Any) -> Iterator[Any]:
+        self.modules.add(kind.__module__)
+        members = self._mutations.at_first(kind, vars(kind), self._mutations.attributes)
+        members.pop("class_type", None)  # numba's, of a jitclass
+        is_model = kind in getattr(self._root, "__mro__", ())
+        bases = (self._root if is_model else kind).__mro__
+        inherited = {name for base in bases if base not in self._own for name in vars(base)}
+        # A library may call any method that overrides its own, but only some of a model make runs.
+        called = {name for name in inherited if name[0] == "_" or not is_model}
+        called |= {name for name in members if name[:2] == "__"}
+        fields = getattr(kind, "__dataclass_fields__", {})
+        if issubclass(kind, BaseModel):
+            called |= {"model_post_init", *kind.__pydantic_decorators__.model_validators}
+            fields = kind.__private_attributes__ | ({} if is_model else kind.model_fields)
+        called = {name for name in called if self._is_method(members.get(name))}
+        if is_model:  # its fields are settings, which a store compares by their values
+            called |= _MAKE_RUNS & members.keys()
+            for name, field in sorted(getattr(kind, "model_fields", {}).items()):
+                if name not in self._root.analysis_settings:
+                    yield from (each for each in _types_in(field.annotation) if each in self._own)
+        yield from (kind.__bases__, *((name, members.pop(name)) for name in sorted(called)))
+        for name, field in fields.items():
+            defaults = (field.default, field.default_factory)
+            yield name, *(d for d in defaults if d is not MISSING and d is not PydanticUndefined)
+        yield getattr(kind, "_fields", ()), *getattr(kind, "_field_defaults", {}).items()
+        yield from kind.__members__.items() if issubclass(kind, Enum) else ()
+        self._unread.append((kind, members, inherited))
 
-    def _class(self, kind: type) -> Iterator[tuple[str, Any]]:
-        yield "", [base for base in kind.__bases__ if base not in self._own]
-        yield from sorted(self._members(kind).items())
-
-    def _model(self) -> Iterator[tuple[str, Any]]:
-        model = self._root
-        unread = self._unread[_MODEL] = self._members(model)
-        called = {name for base in self._bases if base not in self._own for name in vars(base)}
-        called |= {*model.__pydantic_decorators__.model_validators}
-        for name, field in sorted(model.model_fields.items()):
-            del unread[name]  # it is a setting, which a store compares by its value
-            if name not in model.analysis_settings:
-                yield from ((name, t) for t in _types_in(field.annotation) if t in self._own)
-        for name in sorted(unread.keys() - {*self._optional}):
-            if name in called or name.startswith("__"):
-                yield name, unread.pop(name)
+    def _is_method(self, member: Any) -> bool:
+        """Return whether the user wrote a member as a method, and no library generated it."""
+        function = member.fget if isinstance(member, property) else member
+        function = inspect.unwrap(function) if inspect.isroutine(function) else None
+        if not (inspect.isfunction(function) and function in self._own):
+            return False
+        return function.__code__.co_filename != "<string>" and function.__name__ != "__annotate__"
 
 
 def _types_in(annotation: Any) -> Iterator[Any]:

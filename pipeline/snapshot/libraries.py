@@ -2,8 +2,6 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
-from importlib.util import find_spec
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -11,37 +9,25 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 class OwnCode:
-    """The user's code: all that is not installed, and these modules' packages even if they are."""
+    """The user's code: all that is not installed, and one module's package even if it is."""
 
-    def __init__(self, modules: Iterable[str | None]) -> None:
-        self._packages = set(map(_package, modules))
+    def __init__(self, module: str) -> None:
+        self._package = _package(module)
 
     def __contains__(self, value: object) -> bool:
         """Return whether a value is a function, a class or a module of the user's."""
-        if isinstance(value, FunctionType):
-            return self._has_module(value.__globals__)
         if isinstance(value, type):
-            module = sys.modules.get(value.__module__)
-            return self._has_module(vars(module) if module else {"__name__": value.__module__})
-        return isinstance(value, ModuleType) and self._has_module(vars(value))
-
-    def has_package(self, name: str) -> bool:
-        """Return whether a module at the top level is the user's, without importing it."""
-        if name in sys.modules:
-            return sys.modules[name] in self
-        if (spec := find_spec(name)) is None:
+            value = sys.modules.get(value.__module__) or ModuleType(value.__module__)
+        if not isinstance(value, FunctionType | ModuleType):
             return False
-        file, path = spec.has_location and spec.origin, spec.submodule_search_locations
-        return self._has_module({"__name__": name, "__file__": file, "__path__": path})
+        scope = value.__globals__ if isinstance(value, FunctionType) else vars(value)
+        return self.has_module(scope.get("__name__"), scope.get("__file__"))
 
-    def _has_module(self, scope: Mapping[str, Any]) -> bool:
-        """Return whether the module with these globals is the user's."""
-        package = _package(scope.get("__name__"))
-        if package == "epochal" or package in self._packages:
+    def has_module(self, name: str | None, file: str | None) -> bool:
+        """Return whether the module with this name and this file is the user's."""
+        if (package := _package(name)) in ("epochal", self._package):
             return package != "epochal"
-        if file := scope.get("__file__") or next(iter(scope.get("__path__") or ()), None):
-            return not is_installed(file)
-        return package not in sys.stdlib_module_names
+        return not is_installed(file) if file else package not in sys.stdlib_module_names
 
 
 def is_installed(file: str) -> bool:

@@ -1,4 +1,4 @@
-"""Take the identity of a user's model, and see to it that this is the code that will run.
+"""Take the identity of a user's model, and make sure that this is the code that will run.
 
 A model is not copied as a landscape is. So whatever may hold older values is renewed: compiled
 helpers, the results that `functools.cache` keeps, and the files that workers would import.
@@ -23,17 +23,6 @@ from .libraries import is_installed
 from .randomness import global_draw
 from .source import check_not_edited
 
-_NOT_FOR_RUNS = {
-    # A store compares these by their values, or by the points that they give.
-    *("name", "stream_version", "axes", "grid_axes", "analysis_settings"),
-    *("observed", "run_variables", "constant_variables", "dimensions", "coordinates", "sources"),
-    *("implied", "with_implied", "why_unused", "check_points"),
-    # These plan, analyse and describe.
-    *("cost", "advice", "faster_ways", "question", "observer", "is_built_in", "describe", "report"),
-    *("summary", "summary_variables", "summarised_samples", "combine", "predictions", "keeps_best"),
-    *("theory_variables", "shares_source", "problem_axes", "fitness_counts", "rare_loss_advice"),
-    *("mutation_axis", "mutation_forms", "reachable"),
-}
 _CACHED_FUNCTION = type(cache(len))
 
 _renewed: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
@@ -44,23 +33,23 @@ _lock = threading.Lock()
 def note(model: type, *, may_import: bool) -> None:
     """Keep a model's source and the first values of its caches, before either can change."""
     if not model.__module__.startswith("epochal."):
-        Identity(model, optional=_NOT_FOR_RUNS, may_import=may_import)
+        Identity(model, model.__module__, may_import=may_import)
 
 
 def prepare(model: Any) -> str:
     """Return the digest of a model's class, or raise `InputError` if no run could be repeated."""
     with _lock:
-        identity = Identity(model, optional=_NOT_FOR_RUNS)
+        identity = Identity(model, model.__module__)
         for function in identity.functions:
             check_not_edited(function)
-        if draw := global_draw(identity.called()):
+        if draw := global_draw(identity.functions):
             raise InputError(
                 f"the model {model.name} calls {draw}, so one seed would give other runs each "
                 "time. Draw every random number from the run's own generator, rng."
             )
         for helper in identity.decorated:
             _renew(helper, model.__module__)
-        _send_whole(model, frozenset(identity.modules))
+        _pickle_by_value(model, frozenset(identity.modules))
         return identity.digest
 
 
@@ -68,7 +57,7 @@ def _renew(helper: Any, module: str) -> None:
     """Make a helper forget what it compiled or computed from other values than it reaches now."""
     if not (is_jitted(helper) or isinstance(helper, _CACHED_FUNCTION)):
         return
-    identity = Identity(helper, modules=[module])
+    identity = Identity(helper, module)
     if _renewed.get(helper) == identity.digest:
         return
     _renewed[helper] = identity.digest
@@ -91,8 +80,8 @@ def _renew(helper: Any, module: str) -> None:
 
 
 @lru_cache(16)
-def _send_whole(model: type, names: frozenset[str]) -> None:
-    """Make the user's modules travel to workers, which would otherwise import them anew."""
+def _pickle_by_value(model: type, names: frozenset[str]) -> None:
+    """Have the user's modules sent to workers, which would otherwise import them anew."""
     known = cloudpickle.list_registry_pickle_by_value()
     modules = [sys.modules.get(name) for name in names - known - {"__main__"}]
     modules = [m for m in modules if m and not is_installed(getattr(m, "__file__", None) or "")]
@@ -101,14 +90,14 @@ def _send_whole(model: type, names: frozenset[str]) -> None:
     try:
         if modules:
             cloudpickle.dumps(model)
-    except Exception:  # they hold what cannot travel, such as a lock
+    except Exception:  # they hold what cannot be pickled, such as a lock
         for module in modules:
             with suppress(ValueError):
                 cloudpickle.unregister_pickle_by_value(module)
 
 
 def _reduce_cached(function: Any) -> Any:
-    """Let a cached function travel with its module. cloudpickle would send only its name."""
+    """Pickle a cached function by value with its module. cloudpickle would send only its name."""
     if function.__module__ not in {"__main__", *cloudpickle.list_registry_pickle_by_value()}:
         return function.__qualname__
     return _cached, (function.__wrapped__, function.cache_parameters())

@@ -3,29 +3,31 @@
 import inspect
 import random
 from collections.abc import Iterable
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from .bytecode import names_in
+from .source import ATTRIBUTE_READS, GLOBAL_READS, instructions
 
 GLOBAL_GENERATORS = (random.random.__self__, np.random.rand.__self__)  # type: ignore[attr-defined]
 
 
 def global_draw(functions: Iterable[FunctionType]) -> str:
     """Return where some functions draw from such a generator, or "" if they seed it or do not."""
-    draws = []
+    draws, name, value = [], "", None
     for function in functions:
-        code = function.__code__
-        for name in (name for name in names_in(code) if name.is_global):
-            value = function.__globals__.get(name.parts[0])
-            for part in name.parts[1:]:
-                value = vars(value).get(part) if isinstance(value, ModuleType) else None
+        for step in instructions(code := function.__code__):
+            if step.opname in GLOBAL_READS:
+                name, value = step.argval, function.__globals__.get(step.argval)
+            elif step.opname in ATTRIBUTE_READS and inspect.ismodule(value):
+                name, value = f"{name}.{step.argval}", vars(value).get(step.argval)
+            elif step.opname != "EXTENDED_ARG":
+                value = None
             if value is np.random.seed or value is random.seed:
                 return ""
-            if _draws(value):
-                draws.append(f"{'.'.join(name.parts)} ({code.co_filename}, line {name.line})")
+            if _draws(value) and step.positions:
+                draws.append(f"{name} ({code.co_filename}, line {step.positions.lineno})")
     return draws[0] if draws else ""
 
 

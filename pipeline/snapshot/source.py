@@ -1,51 +1,83 @@
-"""The source of a function that is running, which its file may no longer hold.
+"""Read a loaded function: its instructions, and its source, which its file may no longer hold.
 
 Every text that a file was seen to have is kept. One is a function's source only if it compiles to
 the function's code.
 """
 
-import __future__
-
 import ast
+import dis
 import linecache
 import tokenize
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import InputError
-from .bytecode import nested, steps_of
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+Definition = ast.FunctionDef | ast.Lambda
 
+GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME")
+ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
 _WITHOUT_EFFECT = {"annotation", "returns", "type_comment", "kind", "ctx"}
 
-
-class Source(NamedTuple):
-    """A function's definition, the text of its file, and the line on which it begins."""
-
-    definition: Definition
-    file: str
-    line: int
+_texts: dict[str, set[str]] = defaultdict(set)
 
 
-_texts: dict[str, dict[str, None]] = defaultdict(dict)
-_found: dict[CodeType, Source] = {}
+@cache
+def instructions(code: CodeType) -> list[dis.Instruction]:
+    """Return the instructions of some code, and then those of the functions inside it."""
+    return [step for part in _nested(code) for step in dis.get_instructions(part)]
 
 
-def source_of(function: FunctionType) -> Source | None:
-    """Return a function's source, or None if Python keeps none, as at its prompt."""
-    code = function.__code__
-    if code not in _found:
-        _texts[code.co_filename][_read(code.co_filename)] = None
-        for text in reversed([*_texts[code.co_filename]]):
-            if source := _find(code, text):
-                _found[code] = source
-                break
-    return _found.get(code)
+def names_in(code: CodeType, kinds: tuple[str, ...]) -> set[str]:
+    """Return the names that some code's instructions of these kinds refer to."""
+    return {step.argval for step in instructions(code) if step.opname in kinds}
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def definition_of(function: FunctionType) -> Definition | None:
+    """Return a function's syntax tree, or None if Python keeps no source, as at its prompt."""
+    code, file = function.__code__, function.__code__.co_filename
+    try:
+        with tokenize.open(file) as lines:
+            _texts[file].add(lines.read())
+        texts = [text for text in tuple(_texts[file]) if code in _parsed(text)[0]]
+    except (OSError, SyntaxError, ValueError):  # it may be a notebook's cell, which never changes
+        texts = ["".join(linecache.getlines(file))]
+    found = (each for text in texts for each in _parsed(text)[1] if _defines(each, code))
+    return next(found, None)
+
+
+@cache
+def _parsed(text: str) -> tuple[set[CodeType], list[Definition]]:
+    """Return the code objects and the definitions in a text, the inner definitions first."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python has given them already
+            tree = ast.parse(text)
+            code = compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return set(), []
+    return set(_nested(code)), [n for n in ast.walk(tree) if isinstance(n, Definition)][::-1]
+
+
+def _defines(definition: Definition, code: CodeType) -> bool:
+    if isinstance(definition, ast.FunctionDef):
+        first = [*definition.decorator_list, definition][0]
+        return (definition.name, first.lineno) == (code.co_name, code.co_firstlineno)
+    body = definition.body  # lambdas can share a line, so their columns decide
+    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    is_inside = all(start <= (a, x) and (b, y) <= end for a, b, x, y in code.co_positions() if y)
+    return is_inside and (code.co_name, code.co_firstlineno) == ("<lambda>", definition.lineno)
 
 
 def check_not_edited(function: FunctionType) -> None:
@@ -53,24 +85,21 @@ def check_not_edited(function: FunctionType) -> None:
     file, scope = function.__code__.co_filename, function.__globals__
     # Other loaders, such as pytest's, may change the code that they load.
     is_plain = type(scope.get("__loader__")) is SourceFileLoader and scope.get("__file__") == file
-    if is_plain and source_of(function) is None and _read(file):
+    if is_plain and definition_of(function) is None and _texts[file]:
         raise InputError(
             f"{file} was edited after Python had loaded {function.__code__.co_qualname} from it. "
             "Restart Python. If that does not help, delete the folder __pycache__ beside the file."
         )
 
 
-def statements_of(function: FunctionType) -> str:
+def statements_of(function: FunctionType) -> object:
     """Return a function's parameters and statements, without comments, docstrings or layout.
 
-    The text is the same in every version of Python, unless there is no source.
+    They are the same in every version of Python, unless there is no source.
     """
-    source = source_of(function)
-    return _statements(source.definition) if source else steps_of(function.__code__)
-
-
-@cache
-def _statements(definition: Definition) -> str:
+    if (definition := definition_of(function)) is None:
+        steps = instructions(function.__code__)
+        return [(s.opname, s.argval) for s in steps if not isinstance(s.argval, CodeType)]
     given = definition.args
     parameters = [given.posonlyargs + given.args, [given.vararg], given.kwonlyargs, [given.kwarg]]
     return _dump([parameters, definition.body])
@@ -92,46 +121,3 @@ def _dump(node: Any) -> str:
     fields = [(name, value) for name, value in ast.iter_fields(node) if value not in (None, [])]
     texts = (f"{name}={_dump(value)}" for name, value in fields if name not in _WITHOUT_EFFECT)
     return f"{type(node).__name__}({', '.join(texts)})"
-
-
-def _read(file: str) -> str:
-    try:
-        with tokenize.open(file) as lines:
-            return lines.read()
-    except (OSError, SyntaxError, ValueError):
-        return "".join(linecache.getlines(file))  # where notebooks keep their cells
-
-
-def _find(code: CodeType, text: str) -> Source | None:
-    codes, definitions = _compiled(text, code.co_flags & __future__.annotations.compiler_flag)
-    same = [c for c in codes if c.co_name == code.co_name and steps_of(c) == steps_of(code)]
-    if not same:
-        return None
-    found = min(same, key=lambda other: abs(other.co_firstlineno - code.co_firstlineno))
-    # Lambdas can share a line, and lie inside each other. The inner ones come last.
-    for definition in reversed(definitions):
-        first = [*getattr(definition, "decorator_list", ()), definition][0]
-        place = getattr(definition, "name", "<lambda>"), first.lineno
-        if place == (found.co_name, found.co_firstlineno) and _encloses(definition, found):
-            return Source(definition, text, first.lineno)
-    return None
-
-
-def _encloses(definition: Definition, code: CodeType) -> bool:
-    if not isinstance(body := definition.body, ast.expr):
-        return True
-    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
-    spans = [((a, x), (b, y)) for a, b, x, y in code.co_positions() if y]
-    return all(start <= a and b <= end for a, b in spans)
-
-
-@cache
-def _compiled(text: str, flags: int) -> tuple[list[CodeType], list[Definition]]:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Python has given them already
-            tree = ast.parse(text)
-            flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-            code = compile(tree, "", "exec", flags, dont_inherit=True)
-    except (SyntaxError, ValueError):
-        return [], []
-    return list(nested(code)), [node for node in ast.walk(tree) if isinstance(node, Definition)]

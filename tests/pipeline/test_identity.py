@@ -139,6 +139,10 @@ EDITS = {
         "A, ",
     ),
     "hook": model("1", members="def derive(self, values): return {**values, 'z': ?}"),
+    "private hook": model("1", members="def _observed(self, x, point): return {'x': ?}"),
+    "method that a library calls": model(
+        "A(a=1)['b']", "class A(collections.UserDict):\n def __missing__(self, k): return ?"
+    ),
     "by name": model("getattr(self, 'f' + 'g')()", members="def fg(self): return ?"),
     "global by name": model("globals()['f']()", "def f(): return ?"),
     "nested class": model("self.A().f()", members="class A:\n def f(self): return ?"),
@@ -218,7 +222,7 @@ def test_the_digest_is_the_same_in_every_version_of_python(load):
     kinds += ("partial", "cached", "type of a field", "library's decorator", "nested class")
     texts = [PLAIN, *(EDITS[kind].replace("?", "2") for kind in kinds)]
     assert " ".join(digest(load(text, "C = 1"))[:4] for text in texts) == (
-        "0041 7910 aed6 08f5 b99c 8f8b a33c 8023 98b9 4e39 be6a b4a2 784b f77f"
+        "c3ab 2d72 51b3 2ce2 cb05 ee9b 467d 59ff 39e4 10e4 bcb7 5f9d bcb7 c236"
     )
 
 
@@ -280,13 +284,24 @@ def test_what_the_runs_themselves_change_is_no_edit(load, kind):
     assert digest(module) == before == digest(load(text, "SEEN = []"))
 
 
+@pytest.mark.parametrize("change", ["C['a'] = 2", "C = {'a': 2}", "W[0] = 2", "Mine.r = 2"])
+def test_a_value_that_the_user_changes_between_sweeps_is_an_edit(load, change):
+    """The runs change local variables and attributes of the same names."""
+    above = "C, W = {'a': 1}, np.ones(2)\nclass A:\n def __init__(self): self.r = 1\n"
+    above += "def g(W, other):\n C = {}\n C['a'] = W[0] = A().r\n return other['a']"
+    module = load(model("g(W.copy(), C) * self.r", above, "r: typing.ClassVar = 1"))
+    before = digest(module)
+    exec(change, vars(module))
+    assert digest(module) != before
+
+
 def test_a_store_grows_with_a_cache_but_not_after_a_change_beside_it(load, run):
     members = "known: typing.ClassVar = {}\ndef f(self, x):\n self.known[x] = 1\n return g()"
     above = "C = {'n': 0, 'a': 1}\ndef g(): C['n'] += 1; return C['a']"
     module = load(model("self.f(x)", above, members))
     run(), run(3)
     module.C["a"] = 2
-    with pytest.raises(InputError, match="source of mine"):
+    with pytest.raises(InputError, match="other data"):
         run(4)
     load(model("self.f(x)", above, members))
     assert run(4)["x"].count() == 4 * 6

@@ -3,9 +3,9 @@
 import re
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import MISSING, dataclass, fields
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -16,7 +16,6 @@ from ..paths import local_path
 from ..spelling import match_keys, short_repr
 from ..sweeps.toml import naming_file, read_toml
 
-_SHORTEST_WALLTIME = 10
 _MOST_THREADS = 8  # of a process, since storing a tile holds the GIL
 
 
@@ -48,88 +47,76 @@ class ClusterFile:
         return self.cores // threads
 
 
-def _line(key: str, value: object) -> str:
+# Each of these reads one value. Its ValueError ends the sentence "KEY is VALUE, but ...".
+
+
+def _line(value: object) -> str:
     if type(value) is int:  # accounts are often numbers
         return str(value)
     if not (isinstance(value, str) and value.strip() and value.isprintable()):
-        raise InputError(
-            f"{key} is {short_repr(value)}, but it must be one line of text, in quotes."
-        )
+        raise ValueError("it must be one line of text, in quotes")
     return value.strip()
 
 
-def _word(key: str, value: object) -> str:
-    if not re.fullmatch(r"\S+", word := _line(key, value)):
-        raise InputError(
-            f"{key} is {short_repr(value)}, but a job's header cannot hold spaces there."
-        )
+def _word(value: object) -> str:
+    if not re.fullmatch(r"\S+", word := _line(value)):
+        raise ValueError("a job's header cannot hold spaces there")
     return word
 
 
-def _lines(key: str, value: object) -> tuple[str, ...]:
+def _lines(value: object) -> tuple[str, ...]:
     lines = value.splitlines() if isinstance(value, str) else value
-    if not isinstance(lines, list):
-        raise InputError(
-            f'{key} is {short_repr(value)}, but it must be a list of lines: ["…", "…"].'
-        )
-    return tuple(_line(key, line) for line in lines if str(line).strip())
+    with suppress(ValueError):
+        if isinstance(lines, list):
+            return tuple(_line(line) for line in lines if str(line).strip())
+    raise ValueError('it must be a list of lines: ["…", "…"]')
 
 
-def _memory(key: str, value: object) -> int:
+def _memory(value: object) -> int:
     match = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?([MGT])(I?B)?", str(value).strip().upper())
     if not match:
-        raise InputError(
-            f'memory is {short_repr(value)}, but it must be a size with a unit, as "16GB".'
-        )
+        raise ValueError('it must be a size with a unit, as "16GB"')
     # To every queue, G and GB mean 1024³ bytes.
     if (size := int(float(match[1]) * 1024 ** "BKMGT".index(match[2]))) < 200 * 2**20:
-        raise InputError(
-            f"memory is {short_repr(value)}, but a worker needs 200MB or more to start."
-        )
+        raise ValueError("a worker needs 200MB or more to start")
     return size
 
 
-def _walltime(key: str, value: object) -> int:
+def _walltime(value: object) -> int:
     # Two numbers are refused: they are minutes and seconds to SLURM, but hours and minutes to LSF.
     match = re.fullmatch(r"(?:(\d{1,3})-)?(\d{1,4}):([0-5]\d):([0-5]\d)", str(value))
     parts = zip(match.groups("0") if match else (), (86400, 3600, 60, 1), strict=False)
-    if (seconds := sum(int(part) * unit for part, unit in parts)) < _SHORTEST_WALLTIME:
-        raise InputError(
-            f"walltime is {short_repr(value)}, but it must be hours:minutes:seconds, "
-            f'as "02:00:00", and {_SHORTEST_WALLTIME} seconds or more.'
-        )
+    if (seconds := sum(int(part) * unit for part, unit in parts)) < 10:
+        raise ValueError('it must be hours:minutes:seconds, as "02:00:00", and 10 seconds or more')
     return seconds
 
 
-def _interface(key: str, value: object) -> str:
-    if (name := _word(key, value)) not in (present := psutil.net_if_addrs()):
-        raise InputError(
-            f"interface is {short_repr(value)}, but this machine has {', '.join(present)}."
-        )
+def _interface(value: object) -> str:
+    if (name := _word(value)) not in (present := psutil.net_if_addrs()):
+        raise ValueError(f"this machine has {', '.join(present)}")
     return name
 
 
-def _checked_by(axis: Axis) -> Callable[[str, object], Any]:
-    return lambda _, value: axis.value(value)
-
-
-_READERS: Mapping[str, Callable[[str, object], Any]] = {
-    "system": _checked_by(Axis("system", "system", str, choices=("slurm", "pbs", "sge", "lsf"))),
-    "jobs": _checked_by(Axis("jobs", "number of jobs", int, 1, 10_000)),
-    "cores": _checked_by(Axis("cores", "number of cores of a job", int, 1, 4096)),
+_READERS: Mapping[str, Callable[[object], Any]] = {
+    "system": Axis("system", "system", str, choices=("slurm", "pbs", "sge", "lsf")).value,
+    "jobs": Axis("jobs", "number of jobs", int, 1, 10_000).value,
+    "cores": Axis("cores", "number of cores of a job", int, 1, 4096).value,
     "memory": _memory,
     "walltime": _walltime,
     "interface": _interface,
     **dict.fromkeys(("queue", "host", "resources"), _word),
+    **dict.fromkeys(("shared_folder", "log_folder"), lambda v: _word(str(local_path(_line(v))))),
     **dict.fromkeys(("directives", "omit_directives", "setup"), _lines),
 }
 
 
-def folder_path(key: str, folder: str) -> Path:
-    """Return the absolute path of a folder that a job's header has to name."""
-    path = local_path(folder)
-    _word(key, str(path))
-    return path
+def _read(key: str, value: object) -> Any:
+    try:
+        return _READERS.get(key, _line)(value)
+    except InputError:
+        raise
+    except ValueError as problem:
+        raise InputError(f"{key} is {short_repr(value)}, but {problem}.") from None
 
 
 def read_cluster_file(path: str | PathLike[str]) -> ClusterFile:
@@ -143,7 +130,8 @@ def read_cluster_file(path: str | PathLike[str]) -> ClusterFile:
                 'system = "slurm", jobs = 10, cores = 16, memory = "16GB", walltime = "02:00:00", '
                 "each on a line of its own."
             )
-        file = ClusterFile(**{k: _READERS.get(k, _line)(k, value) for k, value in table.items()})
+        table = {"shared_folder": ClusterFile.shared_folder} | table
+        file = ClusterFile(**{key: _read(key, value) for key, value in table.items()})
         if file.host and file.interface:
             raise InputError("host and interface each say where to listen. Keep one.")
         if file.resources and file.system not in ("pbs", "sge"):

@@ -8,10 +8,10 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count, islice
-from os import PathLike
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -33,13 +33,17 @@ from ..versions import code_version
 from .base import Executor
 from .job_queue import job_queue
 from .private import PrivateScheduler
-from .processes import local_processes
+from .processes import LocalProcesses
 from .supervisor import Launcher, WorkerSupervisor
 
 _POLL_SECONDS = 0.02
 _COUNT_SECONDS = 1
 _CONNECT_SECONDS = 10
 _SAME_VERSION = "Install the same version everywhere."
+_LOST = (
+    "The scheduler has gone away, or cancelled the tasks. "
+    "Finished work is kept: the same command continues it."
+)
 
 
 class _Call:
@@ -89,16 +93,7 @@ def _explained(error: BaseException) -> BaseException:
         )
     if isinstance(error, ImportError):
         return EpochalError(f"A worker cannot load epochal or its model: {error}. {_SAME_VERSION}")
-    if isinstance(error, CancelledError):
-        return _lost()
-    return error
-
-
-def _lost() -> EpochalError:
-    return EpochalError(
-        "The scheduler has gone away, or cancelled the tasks. "
-        "Finished work is kept: the same command continues it."
-    )
+    return EpochalError(_LOST) if isinstance(error, CancelledError) else error
 
 
 class Distributed(Executor):
@@ -112,19 +107,16 @@ class Distributed(Executor):
     def threads(self) -> int:
         """Return the cluster's threads, which change as workers come and go."""
         if not self._threads or time.monotonic() >= self._next_count:
-            self._watch()
+            if self._client.status != "running":
+                raise EpochalError(_LOST)
+            if self._supervisor:
+                self._supervisor.check()
             try:
                 self._threads = sum(self._client.nthreads().values())
             except OSError:
-                raise _lost() from None
+                raise EpochalError(_LOST) from None
             self._next_count = time.monotonic() + _COUNT_SECONDS
         return max(1, self._threads)
-
-    def _watch(self) -> None:
-        if self._client.status != "running":
-            raise _lost()
-        if self._supervisor:
-            self._supervisor.check()
 
     def each(
         self, function: Callable[[Job], Result], jobs: Iterable[Job], done: Callable[[Result], Any]
@@ -150,7 +142,7 @@ class Distributed(Executor):
                     if future.status == "error":
                         raise _explained(result[1].with_traceback(result[2]))
                     if isinstance(result, CancelledError):
-                        raise _lost()
+                        raise EpochalError(_LOST)
                     # A result that is still held is computed again if its worker dies.
                     running.remove(future)
                     future.release()
@@ -173,57 +165,54 @@ class Distributed(Executor):
                 raise _explained(outcome)
 
 
-def of_client(client: object) -> AbstractContextManager[Distributed]:
-    """Use the user's client, and leave it open."""
-    if not isinstance(client, Client):
-        raise InputError("client must be a distributed.Client. Give an address as scheduler=.")
-    return nullcontext(Distributed(client))
-
-
 @contextmanager
-def at_address(address: str) -> Iterator[Distributed]:
-    """Connect to the user's scheduler, and leave it running."""
-    with silence_logging_cmgr(logging.CRITICAL):
-        try:
-            client = Client(address, set_as_default=False, timeout=_CONNECT_SECONDS)
-        except OSError:
-            raise EpochalError(
-                f"No Dask scheduler answers at {address}. "
-                "Check the address that `dask scheduler` printed, and that it is still running."
-            ) from None
-        except (ValueError, TypeError) as error:
-            raise InputError(
-                f"scheduler is {address!r}, which cannot be used ({error}). "
-                "An address reads like tcp://host:8786."
-            ) from None
-        with client:
+def connected(place: str, where: Any, threads: int) -> Iterator[Distributed]:
+    """Provide the workers that one option of `executor` names. Those that it starts, it ends."""
+    if place == "client":
+        if not isinstance(where, Client):
+            raise InputError("client must be a distributed.Client. Give an address as scheduler=.")
+        yield Distributed(where)
+    elif place == "scheduler":
+        with silence_logging_cmgr(logging.CRITICAL), _client_at(where) as client:
             yield Distributed(client)
+    else:
+        with ExitStack() as stack:
+            # Dask imports from its scratch folder, which by default all users share.
+            scratch = TemporaryDirectory(prefix="epochal-", ignore_cleanup_errors=True)
+            folder = Path(stack.enter_context(scratch))
+            launcher: Launcher
+            if place == "workers":
+                launcher = LocalProcesses(where, threads, folder)
+            else:
+                launcher = stack.enter_context(job_queue(where))
+            yield stack.enter_context(_own_cluster(launcher, folder))
 
 
-def of_processes(workers: int, threads: int) -> AbstractContextManager[Distributed]:
-    """Start workers on this machine, and end them afterwards."""
-    return _own_cluster(local_processes(workers, threads))
-
-
-def of_queue(cluster_file: str | PathLike[str]) -> AbstractContextManager[Distributed]:
-    """Submit workers to a job queue, and cancel them afterwards."""
-    return _own_cluster(job_queue(cluster_file))
+def _client_at(address: str) -> Client:
+    try:
+        return Client(address, set_as_default=False, timeout=_CONNECT_SECONDS)
+    except OSError:
+        raise EpochalError(
+            f"No Dask scheduler answers at {address}. "
+            "Check the address that `dask scheduler` printed, and that it is still running."
+        ) from None
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"scheduler is {address!r}, which cannot be used ({error}). "
+            "An address reads like tcp://host:8786."
+        ) from None
 
 
 @contextmanager
-def _own_cluster(launching: AbstractContextManager[Launcher]) -> Iterator[Distributed]:
+def _own_cluster(launcher: Launcher, scratch: Path) -> Iterator[Distributed]:
     """Run a scheduler in this process, and workers that end when it does."""
-    # Dask imports from its scratch folder, which by default all users share.
-    with launching as launcher, TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        security = launcher.keys.security
-        options = {"protocol": "tls://", "port": 0, "security": security, "dashboard": False}
-        options |= {"local_directory": scratch, **launcher.scheduler_options}
-        scheduler = {"cls": PrivateScheduler, "options": options}
-        with (
-            SpecCluster(
-                scheduler=scheduler, security=security, silence_logs=logging.CRITICAL
-            ) as cluster,
-            Client(cluster.scheduler_address, security=security, set_as_default=False) as client,
-            WorkerSupervisor(launcher, cluster.scheduler) as supervisor,
-        ):
-            yield Distributed(client, supervisor)
+    security = launcher.keys.security
+    options = {"protocol": "tls://", "port": 0, "security": security, "dashboard": False}
+    options |= {"local_directory": str(scratch), **launcher.scheduler_options}
+    spec = {"cls": PrivateScheduler, "options": options}
+    with (
+        SpecCluster(scheduler=spec, security=security, silence_logs=logging.CRITICAL) as cluster,
+        Client(cluster.scheduler_address, security=security, set_as_default=False) as client,
+        WorkerSupervisor(launcher, cluster.scheduler) as supervisor,
+    ):
+        yield Distributed(client, supervisor)

@@ -95,24 +95,20 @@ class Threads(Executor):
                 stop.set()
 
 
-def _given(options: dict[str, Any], *, together: bool) -> list[str]:
-    """Check the options that are not None. Only threads and workers may come ``together``."""
-    given = [name for name, value in options.items() if value is not None]
-    for name in _COUNTS.keys() & given:
-        _COUNTS[name].value(options[name])
-    if len(given) > 1 and not (together and set(given) == _COUNTS.keys()):
-        raise InputError(f"{' and '.join(given)} each say where to run. Give only one.")
-    return given
-
-
 def chosen_place(**where: Any) -> str | None:
     """Check the options of `executor`, and return the one that asks for dask.distributed."""
-    return next((name for name in _given(where, together=True) if name != "threads"), None)
+    given = [name for name, value in where.items() if value is not None]
+    for name in _COUNTS.keys() & given:
+        _COUNTS[name].value(where[name])
+    if len(given) > 1 and set(given) != _COUNTS.keys():
+        raise InputError(f"{' and '.join(given)} each say where to run. Give only one.")
+    return next((name for name in given if name != "threads"), None)
 
 
 def thread_count(*, threads: int | None, workers: int | None, client: object = None) -> int | None:
     """Check the options of a function in which ``workers`` too counts threads, and return that."""
-    _given({"client": client, "threads": threads, "workers": workers}, together=False)
+    if chosen_place(client=client, threads=threads, workers=workers) and threads:
+        raise InputError("threads and workers each say where to run. Give only one.")
     return threads or workers
 
 
@@ -131,25 +127,16 @@ def executor(
     ``scheduler`` is an address, and ``cluster`` a file that describes a job queue. An executor as
     ``client`` serves several sweeps in turn.
     """
-    place = chosen_place(
-        client=client, threads=threads, workers=workers, scheduler=scheduler, cluster=cluster
-    )
+    workers = workers if workers is None else int(_COUNTS["workers"].value(workers))
+    places = {"client": client, "workers": workers, "scheduler": scheduler, "cluster": cluster}
+    place = chosen_place(threads=threads, **places)
     with using_threads(threads):
         if isinstance(client, Executor):
             yield client
         elif place is None:
             yield Threads()
         else:
-            from . import clusters  # importing dask.distributed takes a second
+            from .clusters import connected  # importing dask.distributed takes a second
 
-            if workers is not None:
-                count, each = _COUNTS["workers"].value(workers), _chosen_threads.get() or 1
-                connection = clusters.of_processes(count, each)
-            elif cluster is not None:
-                connection = clusters.of_queue(cluster)
-            elif scheduler is not None:
-                connection = clusters.at_address(scheduler)
-            else:
-                connection = clusters.of_client(client)
-            with connection as distributed:
+            with connected(place, places[place], _chosen_threads.get() or 1) as distributed:
                 yield distributed

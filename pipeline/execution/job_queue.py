@@ -15,8 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..errors import InputError
-from ..sweeps.toml import naming_file
-from .cluster_file import ClusterFile, folder_path, read_cluster_file
+from .cluster_file import ClusterFile, read_cluster_file
 from .private import Keys
 from .queue_systems import SYSTEMS, JobId
 from .supervisor import LOOPBACK, Delay, Launcher
@@ -41,8 +40,12 @@ class JobQueue(Launcher):
     survey_seconds = (1, 60)
     stall_advice = "A task may need longer than the cluster file's walltime: raise it."
 
-    def __init__(self, file: ClusterFile, private: Path, logs: Path) -> None:
-        self.jobs, self._file, self._logs = file.jobs, file, logs
+    def __init__(self, file: ClusterFile, private: Path) -> None:
+        self.jobs, self._file, self._logs = (
+            file.jobs,
+            file,
+            Path(file.log_folder or private / "logs"),
+        )
         self._system, self._job_class = SYSTEMS[file.system], _job_class(file.system)
         self._ids: dict[str, JobId] = {}
         self.keys = Keys(private)
@@ -144,13 +147,10 @@ class JobQueue(Launcher):
 def job_queue(path: str | PathLike[str]) -> Iterator[JobQueue]:
     """Provide the queue that a cluster file describes. Its keys are deleted at the end."""
     file = read_cluster_file(path)
-    with naming_file(path):
-        shared = folder_path("shared_folder", file.shared_folder)
-        logs = folder_path("log_folder", file.log_folder) if file.log_folder else None
-    shared.mkdir(parents=True, exist_ok=True)
+    (shared := Path(file.shared_folder)).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="jobs-", dir=shared, ignore_cleanup_errors=True) as private:
         try:
-            queue = JobQueue(file, Path(private), logs or Path(private, "logs"))
+            queue = JobQueue(file, Path(private))
         except ImportError as error:
             raise InputError(
                 "A cluster file needs the extra: pip install 'epochal[cluster]'."

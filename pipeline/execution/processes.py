@@ -3,10 +3,8 @@
 import os
 import subprocess
 import sys
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from .private import Keys
 from .supervisor import LOOPBACK, Launcher
@@ -55,10 +53,3 @@ class LocalProcesses(Launcher):
             self._processes[name].kill()
         for name in names:
             self._processes[name].wait()
-
-
-@contextmanager
-def local_processes(workers: int, threads: int) -> Iterator[Launcher]:
-    """Provide a launcher whose keys and logs are deleted at the end."""
-    with TemporaryDirectory(prefix="epochal-", ignore_cleanup_errors=True) as folder:
-        yield LocalProcesses(workers, threads, Path(folder))

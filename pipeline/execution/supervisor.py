@@ -32,7 +32,7 @@ class Delay(NamedTuple):
 
 
 class Launcher(ABC):
-    """A way to start jobs, each of which runs Dask workers. Jobs go by their names."""
+    """A way to start jobs, each of which runs Dask workers. A job is known by its name."""
 
     jobs: int
     keys: Keys
@@ -40,6 +40,7 @@ class Launcher(ABC):
     survey_seconds: tuple[float, float]
     """The shortest and the longest pause between calls of `alive`."""
     stall_advice: str
+    """What to tell the user if workers keep ending before any task finishes."""
 
     @abstractmethod
     def start(self, name: str, scheduler: str) -> None:
@@ -80,7 +81,9 @@ class WorkerSupervisor(SchedulerPlugin):
         self._patient_until = time.monotonic() + _PATIENCE_SECONDS
         self._error: Exception | None = None
         self._closing, self._changed = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._keep, name="epochal-supervisor", daemon=True)
+        self._thread = threading.Thread(
+            target=self._supervise, name="epochal-supervisor", daemon=True
+        )
 
     def __enter__(self) -> Self:
         self._scheduler.add_plugin(self)
@@ -99,7 +102,7 @@ class WorkerSupervisor(SchedulerPlugin):
         self._started.add(job)
 
     def remove_worker(self, scheduler: Scheduler, worker: str, **_: Any) -> None:
-        """Look soon whether the worker's job has ended."""
+        """Check soon whether the worker's job has ended."""
         self._job_of_worker.pop(worker, None)
         self._changed.set()
 
@@ -113,25 +116,25 @@ class WorkerSupervisor(SchedulerPlugin):
         if self._error:
             raise self._error
 
-    def _keep(self) -> None:
+    def _supervise(self) -> None:
         shortest, longest = self._launcher.survey_seconds
         pause, surveyed = shortest, time.monotonic()
         try:
-            self._top_up()
+            self._start_jobs()
             while not self._closing.wait(_TICK_SECONDS):
                 if self._changed.is_set():
                     self._changed.clear()
                     pause = shortest
                 if time.monotonic() >= surveyed + pause:
-                    self._survey()
-                    self._top_up()
+                    self._check_jobs()
+                    self._start_jobs()
                     pause, surveyed = min(1.3 * pause, longest), time.monotonic()
         except Exception as error:
             self._error = error
 
-    def _survey(self) -> None:
-        silent = self._jobs - set(self._job_of_worker.copy().values())
-        ended = silent - self._launcher.alive(silent) if silent else set()
+    def _check_jobs(self) -> None:
+        unconnected = self._jobs - set(self._job_of_worker.copy().values())
+        ended = unconnected - self._launcher.alive(unconnected) if unconnected else set()
         self._jobs -= ended
         for name in ended - self._started:
             self._failed(_quoted(self._launcher.output(name)))
@@ -143,7 +146,7 @@ class WorkerSupervisor(SchedulerPlugin):
                 f"Workers ended {self._ended_without_progress} times, and no task finished "
                 f"meanwhile. {self._launcher.stall_advice} Finished work is kept."
             )
-        self._explain_delays(silent - ended - self._started)
+        self._explain_delays(unconnected - ended - self._started)
 
     def _explain_delays(self, waiting: set[str]) -> None:
         """Cancel the oldest jobs while they can never start, and say why the next one waits."""
@@ -164,18 +167,20 @@ class WorkerSupervisor(SchedulerPlugin):
                 f"queue's limits. It says:{reason}"
             )
             if self._failed_starts >= _FAILED_STARTS and not self._started:
-                raise EpochalError(self._complaint())  # the others ask for the same
+                raise EpochalError(self._failure_message())  # the others ask for the same
 
     def _failed(self, explanation: str) -> None:
         self._failed_starts, self._explanation = self._failed_starts + 1, explanation
         if self._failed_starts == _FAILED_STARTS and self._jobs & self._started:
-            print(f"Warning: going on with fewer workers. {self._complaint()}", file=sys.stderr)
+            print(
+                f"Warning: going on with fewer workers. {self._failure_message()}", file=sys.stderr
+            )
 
-    def _complaint(self) -> str:
+    def _failure_message(self) -> str:
         failed = f"{self._failed_starts} jobs failed before their workers could connect."
         return f"{failed} {self._explanation}"
 
-    def _top_up(self) -> None:
+    def _start_jobs(self) -> None:
         while len(self._jobs) < self._launcher.jobs and self._failed_starts < _FAILED_STARTS:
             if self._closing.is_set():
                 return
@@ -188,7 +193,7 @@ class WorkerSupervisor(SchedulerPlugin):
                 self._jobs.add(name)
                 self._changed.set()
         if not self._jobs:
-            raise EpochalError(self._complaint())
+            raise EpochalError(self._failure_message())
 
 
 def _quoted(output: str) -> str:

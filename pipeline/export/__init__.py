@@ -12,7 +12,6 @@ from .placing import refuse_existing, staged
 from .source import Source, Written, read_source
 
 _FORMATS = {".csv": "csv", ".parquet": "parquet", ".nc": "netcdf", ".zip": "iohprofiler"}
-_FIX = "Name another file, or add --overwrite."
 _EXTRAS = {"pyarrow": "parquet", "h5netcdf": "netcdf", "h5py": "netcdf"}
 
 
@@ -60,16 +59,16 @@ def export(
             "End it in .csv, .parquet, .nc (NetCDF) or .zip (IOHprofiler)."
         )
     if not overwrite:
-        refuse_existing(file, _FIX)
+        refuse_existing(file, "Name another file, or add --overwrite.")
     try:
         writer = import_module(f".{kind}", __name__)
     except ModuleNotFoundError as error:
         extra = _EXTRAS[str(error.name).partition(".")[0]]
         raise InputError(f"{name} needs {error.name}. Install epochal[{extra}].") from None
     variables = [variables] if isinstance(variables, str) else list(variables)
-    selection = read_source(source, "traces" if kind == "iohprofiler" else group, variables)
-    announce_outdated(selection.data.attrs)
-    selection = selection.at(select or {}).of(variables, over)
-    with staged(file, replace=overwrite, fix=_FIX) as path:
-        written: Written = writer.write(selection, path)
+    extract = read_source(source, "traces" if kind == "iohprofiler" else group, variables)
+    announce_outdated(extract.data.attrs)
+    extract = extract.at(select or {}).restricted_to(variables, over)
+    with staged(file, replace=overwrite) as path:
+        written: Written = writer.write(extract, path)
     return written

@@ -12,9 +12,9 @@ from .table import TidyTable
 _READ_AS_NO_TEXT = {"true", "false", "none", "null", "na", "n/a", "nan", "inf", "infinity"}
 
 
-def write(selection: Extract, path: Path) -> Written:
-    """Write a selection as a tidy table in CSV."""
-    table = TidyTable(selection)
+def write(extract: Extract, path: Path) -> Written:
+    """Write an extract as a tidy table in CSV."""
+    table = TidyTable(extract)
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         for number, frame in enumerate(table.frames()):

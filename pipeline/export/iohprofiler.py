@@ -1,8 +1,7 @@
 """Write the best fitness so far, by evaluations, in IOHprofiler's format, zipped for IOHanalyzer.
 
 Each grid point is a folder with a JSON index and a ``.dat`` file, in which a run has a line for
-its first evaluation, for each improvement and for its last evaluation. Generation g counts as
-evaluated after M + g·(M − elite) evaluations, as in the group ``optimum``.
+its first evaluation, for each improvement and for its last evaluation.
 """
 
 import json
@@ -17,7 +16,7 @@ import xarray as xr
 from ..analysis.point_table import spread
 from ..errors import InputError
 from ..store.layout import LAST_GENERATION
-from .ioh_names import Names
+from .ioh_block_ga import BlockGA
 from .origin import Origin
 from .source import Extract, Written, read, slabs
 
@@ -30,32 +29,26 @@ Records = list[tuple[int, float]]
 """Pairs of a generation and the best fitness until then."""
 
 
-def write(selection: Extract, path: Path) -> Written:
-    """Write the finished runs of a selection as a zip in IOHprofiler's format."""
-    data, origin, runs = selection.data, selection.origin, selection.runs
+def write(extract: Extract, path: Path) -> Written:
+    """Write the finished runs of an extract as a zip in IOHprofiler's format."""
+    origin, runs = extract.origin, extract.ends
     if origin is None or runs is None:
         raise InputError(
             "The IOHprofiler format needs a store, or a selection of the whole tree of "
             "epochal.open, to know where each run ended."
         )
-    if "best_fitness" not in data or origin.sweep["model"] != "royal-road":
-        raise InputError(
-            "The IOHprofiler format needs traces/best_fitness of strings of blocks, which this "
-            f"{origin.sweep['model']} selection lacks. Export .csv, .parquet or .nc instead."
-        )
+    ga = BlockGA(origin, extract.data)
     if dropped := [name for name in origin.schema.parameters if name not in runs.coords]:
         raise InputError(f"The selection no longer says its {dropped[0]}. Leave out drop=True.")
+    runs = runs.assign(ga.targets(extract.groups))
     grid = {dim: size for dim, size in runs.sizes.items() if dim != "replicate"}
     written = not_run = 0
-    names = Names(origin)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, index in enumerate(np.argwhere(spread(origin.wanted(runs.variables), grid))):
             at = dict(zip(grid, index, strict=True))
             ends = runs.isel(at).compute(scheduler="sync")
-            finished = int(ends[LAST_GENERATION.name].count())
-            if finished:
-                best = data["best_fitness"].isel(at)
-                _write_point(archive, f"point{number}", origin, names, best, ends)
+            if finished := int(ends[LAST_GENERATION.name].count()):
+                _write_point(archive, f"point{number}", origin, ga, ga.best_fitness.isel(at), ends)
             written += finished
             not_run += ends[LAST_GENERATION.name].size - finished
     if not written:
@@ -84,24 +77,18 @@ def _write_point(
     archive: zipfile.ZipFile,
     folder: str,
     origin: Origin,
-    names: Names,
+    ga: BlockGA,
     best: xr.DataArray,
     ends: xr.Dataset,
 ) -> None:
     point = {name: ends[name].item() for name in origin.schema.parameters}
-    L, M, every = int(point["L"]), int(point["M"]), origin.sweep["record_every"]
-    children = M - int(point.get("elite", 0))
-    if "highest" in ends:
-        lowest, highest = ends["lowest"].item(), ends["highest"].item()
-    else:  # the fitness is the score, and each score has an epoch
-        epochs = origin.extent("epoch", ends.variables)
-        assert epochs is not None
-        lowest, highest = 0.0, float(epochs.values) - 1
-    number, function = names.function(point)
+    L, every = ga.dimension(point), origin.sweep["record_every"]
+    lowest, highest = ends["lowest"].item(), ends["highest"].item()
+    number, function = ga.function(point)
     records_file = f"data_f{number}_{function}/IOHprofiler_f{number}_DIM{L}.dat"
     if "replicate" not in ends.dims:
         best, ends = best.expand_dims("replicate"), ends.expand_dims("replicate")
-    lasts, hits = ends[LAST_GENERATION.name].values, ends["first_hit"].values
+    lasts, hits = ends[LAST_GENERATION.name].values, ends["hit"].values
     stored = np.arange(np.nanmax(lasts) // every + 1) * every
     if "generation" not in best.dims or not np.array_equal(best.generation[: len(stored)], stored):
         raise InputError("The IOHprofiler format needs every generation. Select runs only.")
@@ -109,15 +96,15 @@ def _write_point(
     runs = []
     with archive.open(f"{folder}/{records_file}", "w", force_zip64=True) as file:
         for replicate, last, hit, rises in zip(
-            ends.replicate.values.tolist(), lasts, hits, improvements, strict=True
+            best.replicate.values.tolist(), lasts, hits, improvements, strict=True
         ):
             if np.isnan(last):
                 continue
             if not np.isnan(hit):  # exact, even between the samples of a thinned trace
                 rises = [*(rise for rise in rises if rise[0] < hit), (int(hit), highest)]
-            lines = [(M + generation * children, fitness) for generation, fitness in rises]
-            (found, top), budget = lines[-1], M + int(last) * children
-            if M > 1:  # readers find a run's start by evaluation 1, of which we know only a bound
+            lines = [(ga.evaluations(point, generation), fitness) for generation, fitness in rises]
+            (found, top), budget = lines[-1], ga.evaluations(point, int(last))
+            if lines[0][0] > 1:  # readers find a run by evaluation 1, which only has a bound
                 lines.insert(0, (1, lowest))
             if budget > found:
                 lines.append((budget, top))
@@ -136,7 +123,7 @@ def _write_point(
         "function_id": number,
         "function_name": function,
         "maximization": True,
-        "algorithm": {"name": names.algorithm(point), "info": "".join(_thinning(every))},
+        "algorithm": {"name": ga.algorithm(point), "info": "".join(_thinning(every))},
         "experiment_attributes": [_attribute(*pair) for pair in attributes.items()],
         "run_attributes": ["replicate"],
         "attributes": ["evaluations", "raw_y"],

@@ -13,12 +13,12 @@ from ..store.layout import LAST_GENERATION
 from .source import STATUSES, Extract, Written, status
 
 
-def write(selection: Extract, path: Path) -> Written:
-    """Write a selection as NetCDF-4, a chunk at a time."""
-    data = _in_chunks(selection.data)
-    types = selection.whole_numbers
-    if selection.runs is not None:
-        runs = _in_chunks(selection.runs)
+def write(extract: Extract, path: Path) -> Written:
+    """Write an extract as NetCDF-4, a chunk at a time."""
+    data = _in_chunks(extract.data)
+    types = extract.whole_numbers
+    if (ends := extract.ends) is not None:
+        runs = _in_chunks(ends)
         data[LAST_GENERATION.name] = runs.variables[LAST_GENERATION.name]
         types[LAST_GENERATION.name] = LAST_GENERATION.dtype
         data["status"] = status(runs)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ..coordinates import ParameterIndex
@@ -15,7 +16,7 @@ from ..store.layout import Schema
 
 @dataclass(frozen=True)
 class Origin:
-    """Holds the table of a sweep that encloses a store, its schema, and its points' sizes."""
+    """Holds a sweep that would make all of a store, the store's schema, and its points' sizes."""
 
     sweep: Mapping[str, Any]
     schema: Schema
@@ -33,13 +34,22 @@ class Origin:
         sweep, schema, *others = (json.loads(attrs.get(key, "null")) for key in keys)
         return cls(sweep, Schema.from_json(schema), *others)
 
-    def extent(self, dim: str, coordinates: Mapping[Any, xr.Variable]) -> xr.Variable | None:
-        """Return how many labels of a dimension each point has, or None if that is not known."""
-        if dim not in self.extents:
-            return None
-        axes, sizes = self.extents[dim]
-        counts = np.nan_to_num(laid_out(sizes).astype(float)).astype(int)
-        return self._selected(xr.Variable(axes, counts), coordinates)
+    def extents_at(
+        self, coordinates: Mapping[Any, xr.Variable]
+    ) -> dict[str, tuple[xr.Variable, xr.Variable]]:
+        """Return, by dimension, the position of each label and how many labels each point has."""
+        found = {}
+        for dim in self.schema.dimensions:
+            if dim.name not in coordinates or dim.name not in self.extents:
+                continue
+            axes, sizes = self.extents[dim.name]
+            counts = np.nan_to_num(laid_out(sizes).astype(float)).astype(int)
+            if (extent := self._selected(xr.Variable(axes, counts), coordinates)) is not None:
+                labels, most = coordinates[dim.name], int(extent.values.max())
+                position = pd.Index(dim.coordinate(most)).get_indexer(labels.values.ravel())
+                position = np.where(position < 0, most, position).reshape(labels.shape)
+                found[dim.name] = xr.Variable(labels.dims, position), extent
+        return found
 
     def wanted(self, coordinates: Mapping[Any, xr.Variable]) -> xr.Variable:
         """Return which cells to export: all, or in a grid that is mostly empty only its points."""

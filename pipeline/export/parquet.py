@@ -10,15 +10,15 @@ from .source import Extract, Written
 from .table import TidyTable
 
 
-def write(selection: Extract, path: Path) -> Written:
-    """Write a selection as a tidy table in Parquet."""
-    table = TidyTable(selection)
+def write(extract: Extract, path: Path) -> Written:
+    """Write an extract as a tidy table in Parquet."""
+    table = TidyTable(extract)
     frames, meanings = table.frames(), table.meanings
     first = next(frames)
     plain = pa.Schema.from_pandas(first, preserve_index=False)
     schema = pa.schema(
         [field.with_metadata(meanings.get(field.name, {})) for field in plain],
-        {str(key): str(value) for key, value in selection.data.attrs.items()},
+        {str(key): str(value) for key, value in extract.data.attrs.items()},
     )
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for frame in chain([first], frames):

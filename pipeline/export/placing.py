@@ -10,26 +10,23 @@ from ..store.files import Bucket, Folder, Location, split
 from ..store.files.base import temporary_key
 
 
-def _taken(file: Location, fix: str) -> InputError:
-    return InputError(f"{file} exists already. {fix}")
-
-
 def refuse_existing(file: Location, fix: str) -> None:
     """Refuse a name that is taken, before any work is done for it."""
     folder, name = split(file)
     if name in folder.names():
-        raise _taken(file, fix)
+        raise InputError(f"{file} exists already. {fix}")
 
 
 @contextmanager
-def staged(file: Location, *, replace: bool, fix: str) -> Iterator[Path]:
+def staged(file: Location, *, replace: bool) -> Iterator[Path]:
     """Yield a local path to write, and then move it to ``file``, unless that is taken by then."""
     folder, name = split(file)
+    taken = InputError(f"{file} exists already, since another program has just made it.")
     if isinstance(folder, Bucket):
         with TemporaryDirectory() as scratch:
             yield (path := Path(scratch, "export"))
             if not folder.upload(name, str(path), replace=replace):
-                raise _taken(file, fix)
+                raise taken
         return
     target = Path(folder.location, name)
     if target.is_dir():
@@ -43,7 +40,7 @@ def staged(file: Location, *, replace: bool, fix: str) -> Iterator[Path]:
             if not replace:  # this claims the name, where a hard link would not work on exFAT
                 target.touch(exist_ok=False)
         except FileExistsError:
-            raise _taken(file, fix) from None
+            raise taken from None
         disk.rename(temporary, name)
     finally:
         disk.delete([temporary])

@@ -9,14 +9,12 @@ from ..store.files import Location, split
 from . import export
 from .placing import refuse_existing, staged
 
-_FIX = "Name another file."
-
 
 def check_file(file: Location) -> None:
     """Refuse a file that `save` could not write, before the run is simulated."""
     if _suffix(file) not in (".nc", ".csv", ".parquet"):
         raise InputError(f"{file} has no suffix for one run. End it in .nc, .csv or .parquet.")
-    refuse_existing(file, _FIX)
+    refuse_existing(file, "Name another file.")
 
 
 def save(run: xr.Dataset, file: Location) -> list[str]:
@@ -25,7 +23,7 @@ def save(run: xr.Dataset, file: Location) -> list[str]:
         # Classic NetCDF has no integers of 64 bits.
         large = {n: v for n, v in run.coords.items() if v.dtype.kind == "i" and v.max() >= 2**31}
         run = run.assign_coords({name: value.astype(float) for name, value in large.items()})
-        with staged(file, replace=False, fix=_FIX) as path:
+        with staged(file, replace=False) as path:
             run.to_netcdf(path, engine="scipy")
     else:
         # One row for each generation, so only the traces that are single numbers.

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -29,7 +29,7 @@ Slab = Mapping[Any, slice]
 SLAB_VALUES = 2**16
 STATUSES = ("not_run", "finished", "stopped")
 _DEFAULT_GROUP = "epochs"
-_RUN_ENDS = (GENERATIONS.name, LAST_GENERATION.name, "stopped", "first_hit")
+_STOPPED = "stopped"  # the flag in the group "runs" of any model with stop rules
 
 
 class Written(NamedTuple):
@@ -41,11 +41,18 @@ class Written(NamedTuple):
 
 @dataclass(frozen=True)
 class Extract:
-    """Holds the data to export. Only a per-run group has ``runs``, which says how each ended."""
+    """Holds the data to export and, if they are of single runs, the store's ``groups`` for them."""
 
     data: xr.Dataset
     origin: Origin | None = None
-    runs: xr.Dataset | None = None
+    groups: Mapping[str, xr.Dataset] = field(default_factory=dict)
+
+    @property
+    def ends(self) -> xr.Dataset | None:
+        """Return the variables that say how each run ended, if the data are of single runs."""
+        if (runs := self.groups.get(GENERATIONS.group)) is None:
+            return None
+        return runs[[n for n in (GENERATIONS.name, LAST_GENERATION.name, _STOPPED) if n in runs]]
 
     def at(self, select: Mapping[str, Any]) -> Self:
         """Return the part at these labels."""
@@ -63,10 +70,10 @@ class Extract:
         data = self.data.isel(places)
         if not all(data.sizes.values()):
             raise InputError("The selection is empty. Widen it.")
-        runs = None if self.runs is None else self.runs.isel(places, missing_dims="ignore")
-        return replace(self, data=data, runs=runs)
+        groups = {name: g.isel(places, missing_dims="ignore") for name, g in self.groups.items()}
+        return replace(self, data=data, groups=groups)
 
-    def of(self, variables: Sequence[str], over: str | None) -> Self:
+    def restricted_to(self, variables: Sequence[str], over: str | None) -> Self:
         """Return only these variables, or those that fit a table over that dimension."""
         data = self.data
         if variables:
@@ -79,7 +86,7 @@ class Extract:
     @property
     def whole_numbers(self) -> dict[str, str]:
         """Return the stored type of the variables that are floats only to make room for NaN."""
-        if self.origin is None or self.runs is None:
+        if self.origin is None or not self.groups:
             return {}
         stored = self.origin.schema.variables + self.origin.schema.constants
         return {v.name: v.dtype for v in stored if v.missing == -1 and v.name in self.data}
@@ -89,7 +96,7 @@ def status(runs: xr.Dataset) -> xr.Variable:
     """Return each run's place in `STATUSES`."""
     asked, last = runs.variables[GENERATIONS.name], runs.variables[LAST_GENERATION.name]
     # Only a model's own flag shows a stop in the very last generation.
-    stopped = runs.variables["stopped"] == 1 if "stopped" in runs else last < asked
+    stopped = runs.variables[_STOPPED] == 1 if _STOPPED in runs else last < asked
     codes: xr.Variable = (asked.notnull() * (1 + stopped)).astype("int8")
     return codes
 
@@ -120,12 +127,8 @@ def read_source(source: Source, group: str | None, variables: Sequence[str] = ()
     data = selected_group(source, group) if isinstance(source, xr.DataTree) else groups[group]
     if "runs" in data and "outdated" not in data.attrs:  # this summary is newly computed
         attrs.pop("outdated", None)
-    runs = groups.get("runs") if "replicate" in data.coords else None
-    if runs is not None:
-        runs = runs[[name for name in _RUN_ENDS if name in runs]]
-        if (table := groups.get("epochs", xr.Dataset()).get("score_fitness")) is not None:
-            runs = runs.assign(lowest=table.min("score"), highest=table.max("score"))
-    return Extract(data.assign_attrs(attrs), Origin.of(attrs), runs)
+    per_run = {name: each for name, each in groups.items() if "replicate" in each.coords}
+    return Extract(data.assign_attrs(attrs), Origin.of(attrs), per_run if group in per_run else {})
 
 
 def _holder(groups: Mapping[str, xr.Dataset], variables: Sequence[str]) -> str | None:

@@ -1,4 +1,4 @@
-"""Turn a selection into a tidy table: one row for each observation, with its parameters."""
+"""Turn an extract into a tidy table: one row for each observation, with its parameters."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,17 +9,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..analysis.point_table import spread
 from ..errors import InputError
 from ..store.layout import LAST_GENERATION
-from .origin import Origin
 from .source import STATUSES, Extract, Slab, Written, read, slabs, status
 
 
 class TidyTable:
     """Makes rows of the variables that have the group's usual dimensions, or fewer."""
 
-    def __init__(self, selection: Extract) -> None:
-        data, origin, runs = selection.data, selection.origin, selection.runs
+    def __init__(self, extract: Extract) -> None:
+        data, origin, runs = extract.data, extract.origin, extract.ends
         self._sizes = {dim: data.sizes[dim] for dim in _row_dimensions(data)}
         fits = {n: v for n, v in data.variables.items() if set(v.dims) <= set(self._sizes)}
         order = [*(origin.schema.parameters if origin else ()), *self._sizes]
@@ -28,8 +28,8 @@ class TidyTable:
         self._values = {name: fits[name] for name in data.data_vars if name in fits}
         self._left_out = {name: v.dims for name, v in data.data_vars.items() if name not in fits}
         self._runs = runs if runs is not None and set(runs.dims) <= set(self._sizes) else None
-        self._whole_numbers = selection.whole_numbers
-        self._extents = _extents(origin, self._keys) if origin else {}
+        self._whole_numbers = extract.whole_numbers
+        self._extents = origin.extents_at(self._keys) if origin else {}
         self._wanted = origin.wanted(self._keys) if origin else xr.Variable((), True)
         self._rows = 0
         # Along a dimension of unknown extent, padding shows only as a lack of values.
@@ -48,7 +48,7 @@ class TidyTable:
     def frames(self) -> Iterator[pd.DataFrame]:
         """Yield the rows, a bounded number at a time. The first frame comes even if it is empty."""
         for number, slab in enumerate(slabs(self._sizes)):
-            if number and not self._wanted.values[_along(self._wanted, slab)].any():
+            if number and not self._wanted.values[*map(slab.get, self._wanted.dims)].any():
                 continue
             exists, codes = self._existing(slab)
             if exists.any() or number == 0:
@@ -76,13 +76,13 @@ class TidyTable:
         if self._runs is None:
             return exists, None
         runs = self._runs.isel(slab, missing_dims="ignore").compute(scheduler="sync")
-        origin = {dim: slice(0, piece.stop - piece.start) for dim, piece in slab.items()}
+        sizes = dict(zip(slab, exists.shape, strict=True))
         if "generation" in self._keys:
             generation = self._keys["generation"]
             # A run that has not been run keeps one generation, to say so.
             last = runs[LAST_GENERATION.name].fillna(generation.values.flat[0]).variable
-            exists &= read(generation, slab) <= read(last, origin)
-        return exists, read(status(runs), origin)
+            exists &= read(generation, slab) <= spread(last, sizes)
+        return exists, spread(status(runs), sizes)
 
     def _frame(
         self, slab: Slab, exists: NDArray[np.bool_], codes: NDArray[np.int8] | None
@@ -108,10 +108,6 @@ class TidyTable:
         return frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "string"))
 
 
-def _along(variable: xr.Variable, slab: Slab) -> tuple[slice, ...]:
-    return tuple(slab[dim] for dim in variable.dims)
-
-
 def _row_dimensions(data: xr.Dataset) -> tuple[Any, ...]:
     """Return the commonest dimensions, widened by any that holds names, such as the schemata."""
     shapes = Counter(variable.dims for variable in data.data_vars.values())
@@ -121,20 +117,6 @@ def _row_dimensions(data: xr.Dataset) -> tuple[Any, ...]:
     named = {dim for dim in data.dims if data[dim].dtype.kind in "OUT"}
     widened = (dims for dims in shapes if commonest <= set(dims) <= commonest | named)
     return max(widened, key=len)
-
-
-def _extents(
-    origin: Origin, keys: dict[Any, xr.Variable]
-) -> dict[str, tuple[xr.Variable, xr.Variable]]:
-    """Return, by dimension, the position of each label and how many labels each point has."""
-    extents = {}
-    for dim in origin.schema.dimensions:
-        if dim.name in keys and (extent := origin.extent(dim.name, keys)) is not None:
-            labels, most = keys[dim.name], int(extent.values.max())
-            position = pd.Index(dim.coordinate(most)).get_indexer(labels.values.ravel())
-            position = np.where(position < 0, most, position).reshape(labels.shape)
-            extents[dim.name] = (xr.Variable(labels.dims, position), extent)
-    return extents
 
 
 def _in_words(flags: NDArray[Any], attrs: Any, not_run: NDArray[np.bool_]) -> pd.Categorical:

@@ -28,7 +28,7 @@ from .source import ATTRIBUTE_READS, GLOBAL_READS, check_not_edited, names_in
 
 _LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"numba", "numpy", "scipy"}
 _NO_MODULE = "<snapshot>"
-"""Nothing can be imported under this name, so cloudpickle sends such objects whole."""
+"""Nothing can be imported under this name, so cloudpickle sends such objects by value."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,9 @@ class Snapshot:
     """A copy of a function that needs none of its author's modules."""
 
     digest: str
-    """That of the function's `Identity`."""
+    """The digest of the copy's `Identity`."""
     former_digest: str
+    """The digest that release 0.2.0 recorded."""
     pickled: bytes = field(compare=False, repr=False)
 
     @classmethod
@@ -52,7 +53,7 @@ class Snapshot:
                 "tables outside the function, from np.random.default_rng(seed)."
             )
         pickled = cloudpickle.dumps(copier.copies)
-        return cls(identity.digest, former.landscape_digest(copier.met), pickled)
+        return cls(identity.digest, former.landscape_digest(copier.seen), pickled)
 
     def function(self) -> Any:
         """Return the copy, as a Python function whose helpers are numba's."""
@@ -68,10 +69,10 @@ class Snapshot:
 
 
 class _Copier:
-    """Copies values, and notes each one that it meets."""
+    """Copies values, and lists each one that it sees, with its name."""
 
     def __init__(self) -> None:
-        self.met: list[tuple[str, Any]] = []
+        self.seen: list[tuple[str, Any]] = []
         self.copies: list[tuple[Any, str, list[Any]]] = []
         """Each function after those that it calls, with its file and its declared types."""
         self._functions: dict[FunctionType, Any] = {}
@@ -82,14 +83,14 @@ class _Copier:
         if is_array or isinstance(
             value, Enum | Number | np.generic | np.dtype | str | bytes | None
         ):
-            self.met.append((name, value))
+            self.seen.append((name, value))
             return deepcopy(value)
         if isinstance(value, tuple):
-            self.met.append((name, value))
+            self.seen.append((name, value))
             items = (self.copy(item, f"{name}[{i}]", set()) for i, item in enumerate(value))
             return tuple.__new__(type(value), items)
         if _home(value).split(".")[0] in _LIBRARIES:
-            self.met.append((name, value))
+            self.seen.append((name, value))
             return value
         if inspect.isfunction(value) or is_jitted(value):
             return self.function(value, name)
@@ -108,7 +109,7 @@ class _Copier:
         original: FunctionType = getattr(given, "py_func", given)
         code, closure = original.__code__, original.__closure__ or ()
         check_not_edited(original)
-        self.met.append((name, code))
+        self.seen.append((name, code))
         if original in self._functions:
             return self._functions[original]
         cells = tuple(CellType() for _ in closure)
@@ -125,7 +126,7 @@ class _Copier:
             new.cell_contents = self.copy(old.cell_contents, key, attributes)
         copy.__defaults__ = self.copy(original.__defaults__, "defaults", set())
         if signatures:
-            self.met.append(("", signatures))
+            self.seen.append(("", signatures))
         self.copies.append((jitted, code.co_filename, signatures))
         return jitted
 

@@ -2,10 +2,10 @@
 
 import ast
 import inspect
+import io
 import textwrap
 from collections.abc import Iterable
 from enum import Enum
-from functools import cache
 from hashlib import sha256
 from numbers import Number
 from tokenize import TokenError
@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from .identity import digest_of
-from .source import instructions
+from .source import file_text_of, instructions
 
 _LEFT_OUT = """
     _fault _look_at _observed _states _stepped_runs advice batch blank_traces combine
@@ -57,11 +57,11 @@ def _text(value: Any) -> object:
     return getattr(value, "__name__", value)
 
 
-@cache
 def _statements(code: CodeType) -> str:
+    lines = io.StringIO(file_text_of(code)).readlines()[code.co_firstlineno - 1 :]
     try:
-        definition = ast.parse(textwrap.dedent(inspect.getsource(code))).body[0]
-    except (OSError, SyntaxError, TokenError, IndexError):
+        definition = ast.parse(textwrap.dedent("".join(inspect.getblock(lines)))).body[0]
+    except (SyntaxError, TokenError, IndexError):
         definition = None
     if isinstance(definition, ast.FunctionDef) and definition.name == code.co_name:
         statements = definition.body[ast.get_docstring(definition) is not None :]

@@ -10,7 +10,6 @@ from dataclasses import MISSING
 from enum import Enum
 from hashlib import sha256
 from importlib import import_module
-from importlib.util import find_spec
 from types import FunctionType, ModuleType
 from typing import Any, get_args
 
@@ -130,8 +129,7 @@ class Identity:
         yield from (statements_of(function), *sorted(values.items()))
         for name in sorted(names_in(code, ("IMPORT_NAME",))) if self._may_import else ():
             with suppress(Exception):  # the run will say what is wrong, if it gets there
-                spec = find_spec(package := name.partition(".")[0])
-                if spec and self._own.has_module(package, spec.has_location and spec.origin):
+                if self._own.has_package(package := name.partition(".")[0]):
                     yield from (import_module(name), sys.modules[package])
 
     def _class(self, kind: Any) -> Iterator[Any]:

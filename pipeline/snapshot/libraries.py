@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Mapping
+from importlib.util import find_spec
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -20,13 +22,20 @@ class OwnCode:
             value = sys.modules.get(value.__module__) or ModuleType(value.__module__)
         if not isinstance(value, FunctionType | ModuleType):
             return False
-        scope = value.__globals__ if isinstance(value, FunctionType) else vars(value)
-        return self.has_module(scope.get("__name__"), scope.get("__file__"))
+        return self._has(value.__globals__ if isinstance(value, FunctionType) else vars(value))
 
-    def has_module(self, name: str | None, file: str | None) -> bool:
-        """Return whether the module with this name and this file is the user's."""
-        if (package := _package(name)) in ("epochal", self._package):
+    def has_package(self, name: str) -> bool:
+        """Return whether a module at the top level is the user's, without importing it."""
+        if not (spec := find_spec(name)):
+            return False
+        file, path = spec.has_location and spec.origin, spec.submodule_search_locations
+        return self._has({"__name__": name, "__file__": file, "__path__": path})
+
+    def _has(self, scope: Mapping[str, Any]) -> bool:
+        """Return whether the module with these globals is the user's."""
+        if (package := _package(scope.get("__name__"))) in ("epochal", self._package):
             return package != "epochal"
+        file = scope.get("__file__") or next(iter(scope.get("__path__") or ()), None)
         return not is_installed(file) if file else package not in sys.stdlib_module_names
 
 
@@ -37,7 +46,8 @@ def is_installed(file: str) -> bool:
 
 def library_name(value: Any) -> str:
     """Return a name with its package, but without the inner modules, which libraries rearrange."""
-    return f"{_package(getattr(value, '__module__', None))}.{getattr(value, '__name__', '')}"
+    package = _package(getattr(value, "__module__", None)).lstrip("_")  # as in _collections
+    return f"{package}.{getattr(value, '__name__', '')}"
 
 
 def _package(module: str | None) -> str:

@@ -18,7 +18,7 @@ from typing import Any
 
 from ..errors import InputError
 
-Definition = ast.FunctionDef | ast.Lambda
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME")
 ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
@@ -45,17 +45,22 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
+def file_text_of(code: CodeType) -> str:
+    """Return the text that some code was compiled from, or "" if it is lost, as at the prompt."""
+    texts = _texts[file := code.co_filename]
+    if not any(code in _parsed(text)[0] for text in tuple(texts)):
+        try:
+            with tokenize.open(file) as lines:
+                texts.add(lines.read())
+        except (OSError, SyntaxError, ValueError):  # a notebook's cell, which never changes
+            return "".join(linecache.getlines(file))
+    return next((text for text in tuple(texts) if code in _parsed(text)[0]), "")
+
+
 def definition_of(function: FunctionType) -> Definition | None:
-    """Return a function's syntax tree, or None if Python keeps no source, as at its prompt."""
-    code, file = function.__code__, function.__code__.co_filename
-    try:
-        with tokenize.open(file) as lines:
-            _texts[file].add(lines.read())
-        texts = [text for text in tuple(_texts[file]) if code in _parsed(text)[0]]
-    except (OSError, SyntaxError, ValueError):  # it may be a notebook's cell, which never changes
-        texts = ["".join(linecache.getlines(file))]
-    found = (each for text in texts for each in _parsed(text)[1] if _defines(each, code))
-    return next(found, None)
+    """Return a function's syntax tree, or None if it has no source."""
+    definitions = _parsed(file_text_of(code := function.__code__))[1]
+    return next((each for each in definitions if _defines(each, code)), None)
 
 
 @cache
@@ -71,7 +76,7 @@ def _parsed(text: str) -> tuple[set[CodeType], list[Definition]]:
 
 
 def _defines(definition: Definition, code: CodeType) -> bool:
-    if isinstance(definition, ast.FunctionDef):
+    if not isinstance(definition, ast.Lambda):
         first = [*definition.decorator_list, definition][0]
         return (definition.name, first.lineno) == (code.co_name, code.co_firstlineno)
     body = definition.body  # lambdas can share a line, so their columns decide

@@ -250,11 +250,11 @@ def test_an_existing_file_stays_unless_asked_and_even_then_if_writing_fails(stor
 
 def test_no_hard_link_is_needed_and_a_file_that_appears_meanwhile_stays(tmp_path, monkeypatch):
     monkeypatch.delattr(os, "link")
-    with placing.staged(tmp_path / "a.csv", replace=False, fix="") as path:
+    with placing.staged(tmp_path / "a.csv", replace=False) as path:
         path.write_text("ours")
     with (
         pytest.raises(epochal.InputError, match="exists already"),
-        placing.staged(tmp_path / "b.csv", replace=False, fix="") as path,
+        placing.staged(tmp_path / "b.csv", replace=False) as path,
     ):
         path.write_text("ours")
         (tmp_path / "b.csv").write_text("mine")

@@ -9,11 +9,12 @@ from iohinspector import DataManager
 
 import epochal
 from epochal.pipeline.block_ga import landscapes
-from epochal.pipeline.export import export, ioh_names, source
+from epochal.pipeline.export import export, ioh_block_ga, source
 from epochal.pipeline.run import update
 
 GRID = {"N": 3, "K": [2, 4], "q": 0.05, "M": [1, 20]}
 SWEEP = {"seed": 2, "replicates": 5, "generations": 60, "grid": GRID}
+PER_RUN = ("traces", "runs", "epochs")
 
 
 def read_back(source_, folder, **options):
@@ -126,6 +127,16 @@ def test_an_algorithm_has_one_name_in_all_dimensions(tmp_path, grid, cases, name
     assert dimensions.to_dict() == {f"GA {name}": [4, 8] for name in names}
 
 
+def test_an_option_that_the_export_does_not_know_names_the_algorithm(tmp_path):
+    """The store's schema is edited to hold another option in the place of q_back."""
+    grid = {"N": 2, "K": 2, "q": 0.1, "M": 5, "q_back": [0.2, 0.3]}
+    tree = epochal.run(SWEEP | {"grid": grid}, tmp_path / "s.zarr", report=False)
+    groups = {name: tree[name].to_dataset().rename(q_back="noise") for name in PER_RUN}
+    attrs = {key: str(text).replace("q_back", "noise") for key, text in tree.attrs.items()}
+    _, records = read_back(xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs)} | groups), tmp_path)
+    assert {name.split()[-1] for name in records.algorithm_name} == {"noise=0.2", "noise=0.3"}
+
+
 def test_cases_of_earlier_sweeps_keep_names_of_their_own(tmp_path):
     sweeps = (
         {"grid": {"N": 2, "K": 2, "q": f"{c} / L"}, "case": [{"name": f"c{c}", "M": 5}]}
@@ -153,7 +164,7 @@ def test_a_function_has_one_id_of_its_own_in_all_dimensions(tmp_path, fitness, g
 
 
 def test_functions_whose_ids_would_be_the_same_get_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(ioh_names, "_OTHER_IDS", range(10_000, 10_006))
+    monkeypatch.setattr(ioh_block_ga, "_OTHER_IDS", range(10_000, 10_006))
     grid = {"N": 2, "K": 2, "q": 0.1, "M": 5, "s": [1, 2, 3, 4, 5, 6]}
     assert overview(tmp_path, {"fitness": "1 + s * n", "grid": grid}).function_id.nunique() == 6
 

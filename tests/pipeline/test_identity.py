@@ -222,7 +222,7 @@ def test_the_digest_is_the_same_in_every_version_of_python(load):
     kinds += ("partial", "cached", "type of a field", "library's decorator", "nested class")
     texts = [PLAIN, *(EDITS[kind].replace("?", "2") for kind in kinds)]
     assert " ".join(digest(load(text, "C = 1"))[:4] for text in texts) == (
-        "c3ab 2d72 51b3 2ce2 cb05 ee9b 467d 59ff 39e4 10e4 bcb7 5f9d bcb7 c236"
+        "c3ab 2d72 51b3 2ce2 0772 ee9b 467d 59ff 39e4 10e4 bcb7 5f9d bcb7 c236"
     )
 
 
@@ -403,6 +403,13 @@ def test_a_store_takes_an_edit_of_a_method_that_only_reports_use(load, run, tmp_
         load(model("1", members=f"def title(self): return {replicates}"))
         assert run(replicates).sizes["replicate"] == replicates
     assert epochal.replay(tmp_path / "s.zarr").sizes["generation"] == 6
+
+
+def test_the_source_is_kept_when_its_file_is_deleted(load, tmp_path):
+    module = load(model("f()", "def f():\n async def g(): ...\n return 2"))
+    before = digest(module)
+    (tmp_path / "mine.py").unlink()
+    assert digest(module) == before
 
 
 def test_stale_bytecode_is_refused(load, run, tmp_path):

@@ -127,7 +127,7 @@ def test_a_request_that_the_server_carries_out_twice_counts_once(counter, tmp_pa
     files = Folder(tmp_path)
     assert files.create("a/lease", b"mine") and not files.create("a/lease", b"mine")
     keeping.move(files, "a", "b")
-    with staged(tmp_path / "e.csv", replace=False, fix="") as path:
+    with staged(tmp_path / "e.csv", replace=False) as path:
         path.write_bytes(b"rows")
     assert files.read_all(files.keys()) == {"b/lease": b"mine", "e.csv": b"rows"}
     with pytest.raises(FileNotFoundError):
@@ -233,9 +233,9 @@ def test_windows_has_each_file_in_use_at_first(tmp_path, monkeypatch):
     files.write({"a/chunk": b"1"})
     keeping.move(files, "a", "b")
     assert (os.replace, str(tmp_path / "a")) in tried
-    with staged(tmp_path / "e.csv", replace=True, fix="") as path:
+    with staged(tmp_path / "e.csv", replace=True) as path:
         path.write_bytes(b"rows")
-    with suppress(ZeroDivisionError), staged(tmp_path / "f.csv", replace=True, fix="") as path:
+    with suppress(ZeroDivisionError), staged(tmp_path / "f.csv", replace=True) as path:
         path.write_bytes(b"half")
         raise ZeroDivisionError
     assert (os.unlink, str(path)) in tried
@@ -263,6 +263,6 @@ def test_macos_empties_the_drive_s_cache_around_a_rename(tmp_path, monkeypatch, 
     Folder(tmp_path).write({"a": b"1", "b": b"2"})
     assert events == ["fsync", "fsync", "flush", "rename", "rename", "fsync", "flush"]
     events.clear()
-    with staged(tmp_path / "e.csv", replace=True, fix="") as path:
+    with staged(tmp_path / "e.csv", replace=True) as path:
         path.write_bytes(b"rows")
     assert events == ["fsync", "flush", "rename", "fsync", "flush"]

@@ -44,9 +44,9 @@ class Files(ABC):
         If a temporary file is needed, its key begins with ``staging`` where that is possible.
         """
 
-    @abstractmethod
     def stage(self, files: Mapping[str, bytes]) -> None:
         """Write temporary files, which need not appear whole."""
+        self.write(files)
 
     @abstractmethod
     def place(self, staged: Mapping[str, str]) -> list[str]:

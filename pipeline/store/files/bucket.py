@@ -41,7 +41,7 @@ _ADVICE = {
 
 
 def _checked(url: str) -> tuple[str, str]:
-    """The bucket, and the path within it. No complaint repeats the URL: it may hold a secret."""
+    """Return the bucket and the path in it. No message repeats the URL: it may hold a secret."""
     scheme, separator, rest = url.partition("://")
     bucket, _, path = rest.partition("/")
     if scheme.lower() != "s3" or not separator:
@@ -57,7 +57,7 @@ def _checked(url: str) -> tuple[str, str]:
 
 @cache
 def _connection(settings: object) -> Any:
-    """One for all threads. ``settings`` only tells when a new one is due."""
+    """Return the connection that all threads share, or a new one if ``settings`` has changed."""
     try:
         import s3fs  # noqa: F401
     except ImportError:
@@ -115,7 +115,7 @@ class Bucket(Files):
         results: dict[str, Result] = {}
         remaining = iter(keys)
 
-        async def take_turns() -> None:
+        async def call_remaining() -> None:
             for key in remaining:
                 results[key] = await call(key)
 
@@ -123,7 +123,7 @@ class Bucket(Files):
             try:
                 async with asyncio.TaskGroup() as group:
                     for _ in keys[: self._s3.at_once]:
-                        group.create_task(take_turns())
+                        group.create_task(call_remaining())
             except ExceptionGroup as failures:
                 first = failures.exceptions[0]
                 raise first from first.__cause__
@@ -154,10 +154,6 @@ class Bucket(Files):
     def write(self, files: Mapping[str, bytes]) -> None:
         """Add or replace objects, side by side."""
         self._each("write to", lambda key: self._call("put_object", key, Body=files[key]), files)
-
-    def stage(self, files: Mapping[str, bytes]) -> None:
-        """Write temporary objects, like any others."""
-        self.write(files)
 
     def place(self, staged: Mapping[str, str]) -> list[str]:
         """Have the server copy temporary objects. Return the keys for which that one was gone."""
@@ -214,7 +210,7 @@ class Bucket(Files):
         self._each("delete from", partial(self._call, "delete_object"), keys)
 
     def _list(self, folder: str, delimiter: str, start: str = "") -> list[str]:
-        """Page by page, since s3fs's own listings take some failures for an empty folder."""
+        """List page by page, since s3fs's own listings take some failures for an empty folder."""
         prefix = f"{self._prefix}{folder}/" if folder else self._prefix
 
         async def pages() -> list[str]:

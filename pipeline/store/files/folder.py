@@ -73,7 +73,7 @@ class Folder(Files):
             temporary = temporary_key(prefix)
             try:
                 self.stage({temporary: content})
-                if not self._name({key: temporary}, link):
+                if not self._rename_all({key: temporary}, link):
                     return True
             except FileExistsError:
                 return self.read(key) == content and self._is_at(key, self._stat(temporary))
@@ -119,9 +119,9 @@ class Folder(Files):
 
     def place(self, staged: Mapping[str, str]) -> list[str]:
         """Rename temporary files. Return the keys for which that file was gone."""
-        return self._name(staged, os.replace)
+        return self._rename_all(staged, os.replace)
 
-    def _name(self, staged: Mapping[str, str], rename: Callable[..., None]) -> list[str]:
+    def _rename_all(self, staged: Mapping[str, str], rename: Callable[..., None]) -> list[str]:
         folders, gone = self._folders(staged), []
         changed = folders | _make_folders(folders)
         for key, temporary in staged.items():

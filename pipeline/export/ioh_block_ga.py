@@ -1,7 +1,7 @@
-"""Name the function and the algorithm of each grid point, as IOHprofiler's readers tell them apart.
+"""Describe the GAs on strings of blocks in IOHprofiler's terms: functions, algorithms, evaluations.
 
-They pool runs that share a name, and compare an algorithm across dimensions. So a parameter that a
-formula ties to the length of the strings is named by that formula, and any other by its value.
+Its readers pool runs that share a name, and compare an algorithm across dimensions. So a parameter
+that a formula ties to the length of the strings is named by that formula, any other by its value.
 """
 
 import json
@@ -13,27 +13,58 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+import xarray as xr
+
 from ..errors import InputError
 from ..formula import Formula
 from ..spelling import format_value
 from .origin import Origin
 
 _SIZES = ("N", "L", "K")
-_OF_THE_GA = {"q", "qL", "q_back", "M", "crossover", "operator", "start_epoch", "start_score"}
-_OF_THE_GA |= {"selection", "pressure", "parents", "elite"}
+_NOT_OF_THE_ALGORITHM = {*_SIZES, "landscape", "top", "case"}
 _OTHER_IDS = range(10_000, 60_000)  # iohinspector keeps an id in 16 bits
 
 Point = Mapping[str, Any]
 
 
-class Names:
-    """The names of one export. No two functions or algorithms in it get the same."""
+class BlockGA:
+    """Describes the points of one export. No two functions or algorithms get the same name."""
 
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: Origin, traces: xr.Dataset) -> None:
+        if "best_fitness" not in traces or origin.sweep["model"] != "royal-road":
+            raise InputError(
+                "The IOHprofiler format needs traces/best_fitness of strings of blocks, which this "
+                f"{origin.sweep['model']} selection lacks. Export .csv, .parquet or .nc instead."
+            )
+        self.best_fitness = traces["best_fitness"]
         self._sweep, self._axes = origin.sweep, origin.schema.axes
         self._cases = {case["name"]: case for case in origin.sweep.get("case", ())}
+        given = [*origin.sweep["grid"].values(), *(c.values() for c in self._cases.values())]
+        in_formulas = {*re.findall(r"\w+", str([origin.sweep.get("fitness"), given]))}
+        # The names that only formulas use have no long name of their own.
+        self._options = [
+            name
+            for name, attrs in origin.schema.parameters.items()
+            if name not in _NOT_OF_THE_ALGORITHM
+            and not (name in in_formulas and attrs["long_name"] in (name, "parameter of fitness"))
+        ]
         self._functions: dict[int, str] = {}
         self._algorithms: dict[tuple[object, ...], list[str]] = {}
+
+    def dimension(self, point: Point) -> int:
+        """Return the length of a point's strings."""
+        return int(point["L"])
+
+    def evaluations(self, point: Point, generation: int) -> int:
+        """Return how many evaluations a run has spent by the end of a generation."""
+        return int(point["M"] + generation * (point["M"] - point.get("elite", 0)))
+
+    def targets(self, groups: Mapping[str, xr.Dataset]) -> dict[str, Any]:
+        """Return the lowest and the highest fitness, and when each run first had the highest."""
+        hit, table = groups["runs"]["first_hit"], groups["epochs"].get("score_fitness")
+        if table is None:  # the fitness is the score
+            return {"hit": hit, "lowest": 0.0, "highest": 1.0 * hit.coords.get("top", hit["N"])}
+        return {"hit": hit, "lowest": table.min("score"), "highest": table.max("score")}
 
     def function(self, point: Point) -> tuple[int, str]:
         """Return the id and the name of a point's fitness function."""
@@ -54,9 +85,9 @@ class Names:
 
     def algorithm(self, point: Point) -> str:
         """Return the name of a point's GA, which says all that the sweep or its case has set."""
-        given, own = self._given(point), [name for name in point if name in _OF_THE_GA]
-        settings = self._settings(point, (name for name in own if name in given))
-        values = [f"{name}={format_value(point[name])}" for name in own]
+        given = self._given(point)
+        settings = self._settings(point, (name for name in self._options if name in given))
+        values = [f"{name}={format_value(point[name])}" for name in self._options]
         # A store that several sweeps have made can hold points that its last one does not describe.
         if self._algorithms.setdefault((*settings, point["L"], point["K"]), values) != values:
             settings = values

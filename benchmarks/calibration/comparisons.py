@@ -14,7 +14,7 @@ from trials import BlockGA, limits_of, log_uniform, simulate, summarise, trials
 from epochal.pipeline.analysis.statistics.comparison import log_rank
 from epochal.pipeline.analysis.statistics.crossing import first_crossing
 from epochal.pipeline.analysis.statistics.intervals import Estimate
-from epochal.pipeline.epochs.compare import WAITS, bound_flag, compare_estimates, waits_of
+from epochal.pipeline.epochs.compare import compare_estimates, declaration
 
 SIZES = np.repeat([5, 30, 200], [6, 4, 2])
 """The runs of the disjoint sweeps on each side. Every one meets three of the other side."""
@@ -46,7 +46,7 @@ class Side:
     def estimate(self, sweep, path):
         """Return a sweep's estimate, with NaN for a value that is only a bound."""
         summary, (group, name) = self.summaries[sweep], path.split("/")
-        is_bound = summary.get(f"{group}/{bound_flag(name)}", 0) == 1
+        is_bound = summary.get(f"{group}/{declaration(name).bound_flag}", 0) == 1
         parts = np.where(is_bound, np.nan, summary[path]), *limits_of(summary, path)
         return Estimate(*np.atleast_1d(*parts))
 
@@ -59,7 +59,7 @@ class Side:
             summary = summarise(model, self.point, runs)
             is_whole = (runs["stopped"] == 0).mean() <= MOST_CENSORED
             for path, basis in PATHS.items():
-                if (path.split("/")[1] in WAITS) == are_waits:
+                if bool(declaration(path.split("/")[1]).waits) == are_waits:
                     known = ((runs[basis] > 0).sum(axis=0) >= FEWEST) & (is_whole or not are_waits)
                     known &= np.isfinite(summary[f"{path}_high"])
                     found[path] = np.where(known, summary[path], np.nan)
@@ -114,20 +114,20 @@ def judge(a, others, truths, curves):
     runs = np.array([min(SIZES[i], SIZES[j]) for i, j in pairs])[:, None]
     unequal = np.array([SIZES[i] != SIZES[j] for i, j in pairs])[:, None]
     for (kind, b), path in itertools.product(others.items(), PATHS):
-        name = path.split("/")[1]
-        if kind == "longer runs" and name not in WAITS:
+        quantity = declaration(name := path.split("/")[1])
+        if kind == "longer runs" and not quantity.waits:
             continue
         sides = (
             Estimate(*np.stack([side.estimate(pair[k], path) for pair in pairs], axis=1))
             for k, side in enumerate((a, b))
         )
-        found = compare_estimates(name, *sides)
-        if name in WAITS and kind != "two GAs":
+        found = compare_estimates(quantity, *sides)
+        if quantity.waits and kind != "two GAs":
             for row, epoch in np.argwhere(np.isnan(found.p_value) & ~np.isnan(found.ratio_low)):
                 waits = [
                     part[:, epoch] if part.ndim > 1 else part
                     for side, sweep in zip((a, b), pairs[row], strict=True)
-                    for part in waits_of(side.runs[sweep], name)
+                    for part in quantity.waits(side.runs[sweep].__getitem__)
                 ]
                 found.p_value[row, epoch] = log_rank(*waits)
         with np.errstate(all="ignore"):
@@ -136,7 +136,7 @@ def judge(a, others, truths, curves):
     for step in (0, 4):
         order = np.roll(np.arange(len(SIZES) - 2), step)
         found = compare_estimates(
-            "critical_q", Estimate(*curves[0]), Estimate(*curves[1][:, order])
+            declaration("critical_q"), Estimate(*curves[0]), Estimate(*curves[1][:, order])
         )
         fewer = np.minimum(SIZES[:-2], SIZES[order])
         yield from _rows("critical_q", fewer, 1, found, True, sides="one GA", unequal=step > 0)

@@ -48,7 +48,7 @@ class PointTable:
             raise InputError("the selection has no variables. Take it from epochal.open(store).")
         if empty := [str(name) for name, size in dataset.sizes.items() if size == 0]:
             raise InputError(f"the selection is empty: it has no value of {empty[0]}.")
-        self.dataset, self.group, self.tree = dataset, group, tree
+        self.dataset, self.group = dataset, group
         self.data_names = set(map(str, dataset.data_vars))
         self.variables = {str(name): dataset[name].variable for name in dataset.dims}
         self.variables |= {str(name): variable for name, variable in dataset.variables.items()}

@@ -105,13 +105,6 @@ def chosen_place(**where: Any) -> str | None:
     return next((name for name in given if name != "threads"), None)
 
 
-def thread_count(*, threads: int | None, workers: int | None, client: object = None) -> int | None:
-    """Check the options of a function in which ``workers`` too counts threads, and return that."""
-    if chosen_place(client=client, threads=threads, workers=workers) and threads:
-        raise InputError("threads and workers each say where to run. Give only one.")
-    return threads or workers
-
-
 @contextmanager
 def executor(
     *,

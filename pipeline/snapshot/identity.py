@@ -21,7 +21,7 @@ from .libraries import OwnCode, library_name
 from .mutations import Mutations
 from .source import ATTRIBUTE_READS, GLOBAL_READS, names_in, statements_of
 
-_MAKE_RUNS = {"point", "derive", "sizes", "constants", "constants_of", "batch", "start", "step"}
+_MAKE_RUNS = {"point", "derive", "sizes", "constants", "batch", "start", "step"}
 _MAKE_RUNS |= {"observe", "count", "class_fitness", "population_size", "top_shares"}
 """The methods of a model from which the values of a run come."""
 _LOOKUPS = {"getattr", "attrgetter", "methodcaller", "vars", "__dict__"}

@@ -1,47 +1,45 @@
 """What running a sweep would take, found from a few short runs and without writing anything."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..sim.batch import Arrays
-from .analysis.fold import Fold
+from .analysis.fold import Analyser, Row
 from .analysis.rounds import joined, measure, stored_round
-from .analysis.tables import stored_dtype
 from .compiling import working_seconds
 from .execution.executors import Threads
-from .model import Point
+from .model import Point, Variable
 from .planning.admission import check_sweep, is_last_sweep, prepare_request
-from .planning.migration import as_spans
+from .planning.migration import MigrationPlan
 from .planning.plan import Plan, read_shard
-from .planning.sizing import PROCESS_BYTES, Workload, check_view, run_bytes
-from .planning.trials import check_space, nearest, points_to_try, try_point
+from .planning.sizing import PROCESS_BYTES, REST_COMPRESSED, TRACES_COMPRESSED, Workload, check_view
+from .planning.trials import at_every_point, trial
 from .question import Question, Round
 from .report.store_report import MAX_REPORTED_POINTS
-from .simulation.runs import RunGroup
 from .store.arrays import Array
 from .store.files import Location, files_at
-from .store.layout import GENERATIONS, LAST_GENERATION
+from .store.layout import GENERATIONS, LAST_GENERATION, recorded_by
 from .store.ledger import Ledger
+from .store.tiles import Lengths, Picks
 from .sweeps.sweep import Sweep, SweepSource, load_sweep
 
 _MOST_POINTS = 1000
 _LENGTHS_ADVISED = 3
-_TRIAL_SECONDS, _ALL_TRIALS_SECONDS = 0.04, 1.5
-_COMPANY_SECONDS, _MOST_COMPANY = 0.08, 24
-_FEWEST_SAMPLES = 64
-"""Fewer say nothing of how well traces compress."""
+_TRIAL_SECONDS, _TRIAL_RUNS, _ALL_TRIALS_SECONDS, _SLOWEST_START = 0.03, 200, 1.5, 1.0
+_SUMMARISED_TOGETHER = 12
+_FEWEST_VALUES = 256
+"""Fewer say nothing of how well they compress."""
 
-# What the pipeline adds to the parts that are measured.
-_POINT_SECONDS, _REPORTED_POINT_SECONDS, _FILE_SECONDS = 1e-3, 6e-3, 3e-4
+# What a command adds to the parts that a trial measures.
+_REPORTED_POINT_SECONDS, _FILE_SECONDS, _SECONDS_PER_BYTE = 6e-3, 3e-4, 1e-8
 _LONGEST_START_SECONDS, _LATER_IMPORTS = 3.0, 1.4
-_SECONDS_PER_BYTE, _SECONDS_PER_SUMMARISED_BYTE = 4e-9, 1e-8
-_ARRAY_BYTES, _POINT_BYTES, _FILE_BYTES = 2000, 300, 100
+_ARRAY_BYTES, _FILE_BYTES = 2000, 100
 
 
 class Range(NamedTuple):
@@ -71,98 +69,68 @@ class Forecast:
 
 
 class _Measured(NamedTuple):
-    """What a trial says of one point."""
+    """What a trial says of one point. The defaults stand for a point too costly to try."""
 
     shortest: float
     longest: float
-    slowness: float
-    """This machine's time over the model's estimate."""
-    sample_bytes: float
-    run_bytes: float
-    constants_seconds: float
-    summary_seconds: float
-    summary_bytes: float
+    slowness: float = 1
+    traces_compressed: float = TRACES_COMPRESSED
+    rest_compressed: float = REST_COMPRESSED
+    constants_seconds: float = 0
+    summary_seconds: float = 0
 
 
-def _compressed(arrays: Iterable[NDArray[Any]]) -> int:
-    """Return the bytes that these arrays would take as chunks."""
-    flat = (np.ravel(values) for values in arrays)
-    return sum(len(Array("", ("",), v.shape, v.shape, v.dtype.name, {}).encode(v)) for v in flat)
+class _TrialRuns(NamedTuple):
+    """The runs of a trial, as if several points had made them. Its traces repeat if need be."""
+
+    values: Arrays
+    finished: Lengths
+    replicates: NDArray[np.int64]
+
+    def read(self, variable: Variable, picks: Sequence[Picks]) -> NDArray[Any]:
+        values = self.values[variable.name][None]
+        for axis, some in enumerate(picks):
+            values = values.take(some, axis, mode="wrap")
+        return values
 
 
-def _measure(sweep: Sweep, point: Point, row: list[Point]) -> _Measured:
-    """Do at one point a little of all that a command does, and time it.
+def _compression(arrays: list[NDArray[Any]], otherwise: float) -> float:
+    """Return the share of their bytes that these arrays would take as chunks."""
+    if sum(values.size for values in arrays) < _FEWEST_VALUES:
+        return otherwise
+    chunks = (Array("", (), v.shape, v.shape, v.dtype.name, {}).encode(v) for v in arrays)
+    return sum(map(len, chunks)) / sum(values.nbytes for values in arrays)
 
-    The points of its ``row`` of tiles share files and summaries with it, which makes both cheaper.
-    """
-    model, every, limit = sweep.model, sweep.record_every, sweep.generations_at(point)
-    cost, began = model.cost(point), working_seconds()
-    constants = model.constants(point)
+
+def _measure(sweep: Sweep, analyser: Analyser, number: int) -> _Measured:
+    """Compute a point's constants, make a trial of its runs and summarise it, timing each step."""
+    model, point = sweep.model, sweep.points[number]
+    shortest = longest = float(sweep.generations_at(point))
+    if sweep.costs[number].seconds_to_start > _SLOWEST_START:
+        return _Measured(0 if model.stops_early else shortest, longest)
+    began, constants = working_seconds(), model.constants(point)
     constants_seconds = working_seconds() - began
-    trial = try_point(sweep, point, constants, _TRIAL_SECONDS, every)
-    lengths = trial.lengths(limit, stops_early=model.stops_early)
-    sample_bytes = run_bytes(model, model.sizes(point), traces=True) / 2
-    if not trial.runs:
-        return _Measured(*lengths, 1, sample_bytes, 0, constants_seconds, 0, 0)
-    estimate = trial.runs * cost.seconds_to_start + trial.generations * cost.seconds_per_generation
-    batches = [trial.values]
-    seconds, summary_bytes = _summarised(sweep, [point], batches, lengths[1])
+    found = trial(sweep, point, constants, _TRIAL_SECONDS, min(sweep.replicates, _TRIAL_RUNS))
+    if found.ended:
+        doubt = 1 + 2 / math.sqrt(found.ended)
+        shortest, longest = found.mean_length / doubt, found.mean_length * doubt
+    elif model.stops_early:
+        shortest = found.generations / found.runs
 
-    own, sizes = model.summary(point, every), model.sizes(point)
-    others = (other for other in row if other is not point and model.sizes(other) == sizes)
-    alike = (other for other in others if model.summary(other, every).kind == own.kind)
-    affordable = int(_COMPANY_SECONDS / (trial.seconds + seconds / 4 + 1e-3))
-    if company := list(islice(alike, min(affordable, _MOST_COMPANY))):
-        runs, length = len(trial.values[GENERATIONS.name]), trial.values[GENERATIONS.name][0]
-        for other in company:
-            group = RunGroup(model, other, constants, sweep.seed, np.arange(runs), length, every)
-            batches.append(group.advance(length + 1) | group.results())
-        seconds, summary_bytes = _summarised(sweep, [point, *company], batches, lengths[1])
+    stored = {v: found.values[v.name].astype(v.dtype) for v in model.run_variables()}
+    samples = found.values[LAST_GENERATION.name] // sweep.record_every + 1
+    traces = [a[np.arange(a.shape[1]) < samples[:, None]] for v, a in stored.items() if v.is_trace]
+    rest = [values for variable, values in stored.items() if not variable.is_trace]
+    shares = _compression(traces, TRACES_COMPRESSED), _compression(rest, REST_COMPRESSED)
 
-    values = {v: np.array([b[v.name] for b in batches], v.dtype) for v in model.run_variables()}
-    recorded = np.array([batch[LAST_GENERATION.name] for batch in batches]) // every + 1
-    if recorded.sum() >= _FEWEST_SAMPLES:
-        traces = (part[:, :, : recorded.max()] for v, part in values.items() if v.is_trace)
-        sample_bytes = _compressed(traces) / recorded.sum()
-    rest = _compressed(part for v, part in values.items() if not v.is_trace) / recorded.size
-    slowness = (trial.seconds + 1e-3) / (estimate + 1e-3)
-    return _Measured(
-        *lengths, slowness, sample_bytes, rest, constants_seconds, seconds, summary_bytes
-    )
-
-
-def _summarised(
-    sweep: Sweep, points: list[Point], batches: list[Arrays], length: float
-) -> tuple[float, float]:
-    """Return the seconds and the bytes for each of these points' summaries, of runs this long."""
-    model, every = sweep.model, sweep.record_every
-    last = max(int(batch[LAST_GENERATION.name].max()) for batch in batches)
-    kept, fold = model.summarised_samples(last // every + 1), Fold(model, points, every)
-    fold.add(fold.of_whole_runs(batches, kept))
-    began = working_seconds()
-    summary = fold.result().values
-    seconds, share = working_seconds() - began, 1 / len(points)
-    if any(variable.is_trace for variable in fold.variables):
-        share *= max(len(model.summarised_samples(int(length) // every + 1)) / len(kept), 1)
-    kinds = {v.path: stored_dtype(v) for v in model.summary_variables()}
-    size = _compressed(values.astype(kinds[path]) for path, values in summary.items())
-    return seconds * share, size * share
-
-
-def _measure_all(workload: Workload) -> Any:
-    """Return a `_Measured` of arrays over the points. Each is like the nearest that was tried."""
-    sweep, found = workload.sweep, {}
-    deadline, together = math.inf, workload.chunks()["point"]
-    for number in points_to_try(workload):
-        if working_seconds() < deadline:
-            row = sweep.points[number - number % together :][:together]
-            found[number] = _measure(sweep, sweep.points[number], row)
-            deadline = min(deadline, working_seconds() + _ALL_TRIALS_SECONDS)
-    first, *rest = found.values()
-    if rest:  # the first has also paid for imports
-        usual = float(np.median([each.summary_seconds for each in rest]))
-        first = first._replace(summary_seconds=min(first.summary_seconds, 2 * usual))
-    return _Measured(*np.array([first, *rest])[nearest(sweep, list(found))].T)
+    # A command summarises neighbours together, which is cheaper.
+    neighbours, sizes = sweep.points[number:][:_SUMMARISED_TOGETHER], model.sizes(point)
+    points = [other for other in neighbours if model.sizes(other) == sizes]
+    finished = np.tile(found.values[GENERATIONS.name], (len(points), 1))
+    runs, began = _TrialRuns(found.values, finished, np.arange(found.runs)), working_seconds()
+    list(analyser.summarise(Row(range(len(points)), points, [], [runs])))
+    seconds = (working_seconds() - began) / len(points)
+    return _Measured(shortest, longest, found.slowness, *shares, constants_seconds, seconds)
 
 
 def _warnings(sweep: Sweep) -> list[str]:
@@ -188,24 +156,20 @@ def _thinned(sweep: Sweep) -> Sweep:
     return replace(sweep, grid=grid)
 
 
-def _totals(workload: Workload, measured: Any, lengths: Any, left: float) -> tuple[float, float]:
-    """Return the CPU seconds of a share of the runs, and the bytes of all, at these lengths."""
+def _totals(workload: Workload, slowness: Any, lengths: Any) -> tuple[float, float]:
+    """Return the CPU seconds and the bytes of all runs, if they have these lengths."""
     sweep, model = workload.sweep, workload.sweep.model
-    lengths = np.minimum(lengths, sweep.lengths)
-    samples, runs = lengths // sweep.record_every + 1, np.multiply(sweep.counts, workload.scale)
+    workload = replace(workload, generations=np.minimum(lengths, sweep.lengths))
     per_generation, to_start, *_ = np.array(sweep.costs).T
-    sample, rest = (run_bytes(model, workload.sizes, traces=traces) for traces in (True, False))
-    each = measured.slowness * (to_start + per_generation * lengths)
-    each += _SECONDS_PER_BYTE * samples * sample + _SECONDS_PER_SUMMARISED_BYTE * rest
-    if any("generation" in variable.dims for variable in model.summary_variables()):
-        summarised = len(model.summarised_samples(int(samples.mean())))
-        each += _SECONDS_PER_SUMMARISED_BYTE * summarised * sample
-    files = replace(workload, generations=lengths).files(workload.chunks())
-    seconds = left * (np.sum(runs * each) + _FILE_SECONDS * files)
-    stored = np.sum(runs * (samples * measured.sample_bytes + measured.run_bytes))
-    stored += workload.scale * np.sum(measured.summary_bytes + _POINT_BYTES) + _FILE_BYTES * files
-    arrays = len(model.run_variables()) + len(model.summary_variables())
-    return float(seconds), float(stored + _ARRAY_BYTES * arrays)
+    each = slowness * (to_start + per_generation * workload.generations)
+    each += _SECONDS_PER_BYTE * np.add(*workload.bytes_of_a_run(sweep.record_every))
+    files, arrays = (
+        workload.files(workload.chunks()),
+        model.run_variables() + model.summary_variables(),
+    )
+    seconds = workload.scale * np.sum(each * sweep.counts) + _FILE_SECONDS * files
+    stored = workload.stored_bytes(sweep.record_every, copies_of_summaries=1)
+    return float(seconds), stored + _FILE_BYTES * files + _ARRAY_BYTES * len(arrays)
 
 
 def _rounds(sweep: Sweep, question: Question, ledger: Ledger) -> tuple[Round, Round]:
@@ -253,44 +217,43 @@ def forecast(
     whole = replace(Workload.of(sweep, with_trials=False), scale=scale)
     if scale > 1:
         check_view(sweep, whole.sizes, whole.points, whole.points)
-        check_space(whole, files)
+        whole.check_space(files)
         warnings.append(f"Only {len(sweep.points):,} of the grid points were checked.")
     runs, seconds = Plan(ledger, sweep, shard).remaining
-    if proposal.replays:
-        stored = as_spans(proposal.stored, proposal.stored.owed)
-        replayed = sum(end - first for _, first, end, _ in stored)
-        warnings.append(f"{replayed:,} stored runs are replayed, to record what analyses now need.")
-        runs += replayed
-        for point, first, end, length in stored:
-            rate = sweep.model.cost(ledger.points[point]).seconds_per_generation
-            seconds += (end - first) * length * rate
+    if proposal.migrates and (plan := MigrationPlan(ledger, sweep, before=proposal.stored)).replays:
+        warnings.append(
+            f"{plan.remaining[0]:,} stored runs are replayed, to bring them up to date."
+        )
+        runs, seconds = runs + plan.remaining[0], seconds + plan.remaining[1]
     left = seconds / np.sum(whole.seconds * sweep.counts)
 
+    schema = replace(ledger.schema, variables=recorded_by(sweep.model))
+    at_point = partial(_measure, sweep, Analyser.of(sweep.model, ledger.sweep, schema))
+    at_point(-1)  # so that the trials which count need not load any code
     # This process has started as a run would, unless it had done other work before.
     start = _LATER_IMPORTS * min(working_seconds(), _LONGEST_START_SECONDS)
-    measured = _measure_all(whole)
+    measured: Any = _Measured(*at_every_point(sweep, at_point, _ALL_TRIALS_SECONDS).T)
     typical = np.minimum(np.sqrt(measured.shortest * measured.longest), whole.generations)
-    workload = replace(whole, generations=typical)
-    (least, smallest), (longest, most_bytes) = (
-        _totals(workload, measured, lengths, left)
-        for lengths in (measured.shortest, measured.longest)
-    )
+    compression = measured.traces_compressed, measured.rest_compressed
+    workload = replace(whole, generations=typical, compression=compression)
+    least, smallest = _totals(workload, measured.slowness, measured.shortest)
+    longest, most_bytes = _totals(workload, measured.slowness, measured.longest)
     points = max(whole.points, len(ledger.points))
     new = scale * len(proposal.request.new_points) if proposal.request else 0
     fixed = start + new * measured.constants_seconds.mean()
     if not shard and (runs or proposal.request):
-        fixed += points * (measured.summary_seconds.mean() + _POINT_SECONDS)
+        fixed += points * measured.summary_seconds.mean()
         fixed += report * min(points, MAX_REPORTED_POINTS) * _REPORTED_POINT_SECONDS
     chunks = workload.chunks() if scale > 1 else ledger.layout.chunks
     return Forecast(
         points=whole.points,
         runs=all_runs,
         runs_left=round(runs * scale),
-        cpu_seconds=Range(fixed + least, fixed + longest),
+        cpu_seconds=Range(fixed + left * least, fixed + left * longest),
         stored_bytes=Range(smallest, most_bytes),
         process_bytes=PROCESS_BYTES + (0 if shard else workload.summary_bytes(points)),
         bytes_per_thread=workload.thread_bytes(chunks),
         tiles=workload.tiles(chunks),
         warnings=warnings,
-        most=cap and (cap[0], fixed + max(cap[1], longest)),
+        most=cap and (cap[0], fixed + max(cap[1], left * longest)),
     )

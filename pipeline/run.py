@@ -3,7 +3,8 @@
 import sys
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, TYPE_CHECKING, Any
 
 from .analysis.rounds import joined, measure, stored_round
 from .errors import DamageError, InputError
@@ -23,9 +24,10 @@ from .planning.admission import (
     is_last_sweep,
     prepare_request,
 )
-from .planning.migration import superseded_files
-from .planning.plan import BasePlan, MigrationPlan, Plan, read_shard
-from .planning.sizing import Workload, trial
+from .planning.migration import MigrationPlan, superseded_files
+from .planning.plan import Plan, read_shard
+from .planning.sizing import Workload
+from .planning.trials import trial
 from .question import Question, Standing
 from .report.store_report import check_replaceable, report_location, write_report
 from .simulation.same_code import check_stored_runs, worker_check
@@ -33,10 +35,10 @@ from .simulation.tasks import Progress, simulate_tiles
 from .store import summaries
 from .store.arrays import METADATA
 from .store.fence import OvertakenError
-from .store.files import Location, files_at
+from .store.files import PARTIAL, Location, files_at
 from .store.ledger import Ledger
 from .store.metadata import ZarrMetadata
-from .store.spool import Spool, spool_for
+from .store.request import FOLDER
 from .sweeps.sweep import Sweep, SweepSource, load_sweep
 
 if TYPE_CHECKING:
@@ -44,6 +46,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from .analysis.summarise import Groups
+
+_SUMMARY_BYTES_IN_MEMORY = 2**23
 
 
 @dataclass
@@ -84,7 +88,8 @@ def update(
         likely = sweep if question is None else sweep.round(question.expected()[0])
         for advice in sweep.model.faster_ways(likely.points, sweep.generations):
             print(advice, file=sys.stderr)
-    with spool_for(files) as spool:
+    folder = files.local_folder(FOLDER)  # since the system's temporary folder may be in memory
+    with SpooledTemporaryFile(_SUMMARY_BYTES_IN_MEMORY, suffix=PARTIAL, dir=folder) as file:
         with executor(**where) as workers:
             command = _Command(workers, threads, shard, show_progress, changes)
             if question is not None:
@@ -96,7 +101,7 @@ def update(
             ledger = plan.ledger.reread()
             # Every run is finished, so a command of the same sweep has nothing left to withdraw.
             ledger.fence.discard_staged()
-            groups = _summarise(ledger, sweep, workers, spool)
+            groups = _summarise(ledger, sweep, workers, file)
             metadata = ZarrMetadata(ledger)
             if groups is None:
                 ledger.fence.update({METADATA: summaries.listed(ledger).root(metadata)})
@@ -177,26 +182,24 @@ class _Command:
             asked = joined(stored_round(ledger, sweep, is_last=True), standing.round)
             self.label = f"{standing.sentence()}; "
 
-    def _migrate(self, sweep: Sweep, ledger: Ledger) -> None:
-        plan = MigrationPlan(ledger, sweep, self.shard)
-        if not ledger.schema.suits(sweep.model):
+    def _migrate(self, sweep: Sweep, before: Ledger, after: Ledger) -> None:
+        plan = MigrationPlan(after, sweep, self.shard, before=before)
+        if plan.replays:
             print(
-                f"Bringing {ledger.files.location} up to date: its {plan.remaining[0]:,} runs are "
+                f"Bringing {after.files.location} up to date: its {plan.remaining[0]:,} runs are "
                 "replayed to record what the analyses now need. Their traces stay as they are.",
                 file=sys.stderr,
             )
         self.changes.replayed += self._simulate(plan)
 
-    def _simulate(self, plan: BasePlan) -> int:
+    def _simulate(self, plan: Plan) -> int:
         """Carry out a plan, and return how many runs that made."""
-        ledger, model, (runs, seconds) = plan.ledger, plan.sweep.model, plan.remaining
-        workers, made = self.workers, list[int]()
+        workers, (runs, seconds), made = self.workers, plan.remaining, list[int]()
         if runs:
             _compile(plan.sweep)
-        workers.on_every_worker(ledger.fence.check)
-        are_elsewhere = runs and isinstance(plan, Plan) and not isinstance(workers, Threads)
-        if are_elsewhere and plan.sweep.sources():
-            workers.on_every_worker(worker_check(ledger, plan.sweep))
+        workers.on_every_worker(plan.fence.check)
+        if runs and not isinstance(workers, Threads) and plan.sweep.sources():
+            workers.on_every_worker(worker_check(plan.ledger, plan.sweep))
         with progress(runs, seconds, show=self.show_progress, label=self.label) as advance:
 
             def done(result: Progress) -> None:
@@ -204,7 +207,7 @@ class _Command:
                 self.changes.repaired += result.repaired
                 advance(result.runs, result.seconds)
 
-            simulate = partial(simulate_tiles, ledger.fence, model)
+            simulate = partial(simulate_tiles, plan.fence, plan.sweep.model)
             workers.each(simulate, plan.tasks(lambda: workers.threads), done)
         return sum(made)
 
@@ -214,17 +217,17 @@ def _compile(sweep: Sweep) -> None:
     costs = zip(sweep.costs, sweep.points, strict=True)
     largest_first = sorted(costs, key=lambda pair: -pair[0].bytes)
     for point in {cost.kernel: point for cost, point in largest_first}.values():
-        trial(sweep, point, 0)
+        trial(sweep, point, sweep.model.constants(point), 0, 1)
 
 
-def _summarise(ledger: Ledger, sweep: Sweep, workers: Executor, spool: Spool) -> "Groups | None":
+def _summarise(ledger: Ledger, sweep: Sweep, workers: Executor, file: IO[bytes]) -> "Groups | None":
     """Compute the summaries, unless the stored ones are certain to be the same."""
     if sweep.model.is_built_in and summaries.up_to_date(ledger):
         return None
     from .analysis.summarise import summarise
 
     try:
-        return summarise(ledger, sweep.model, workers, spool)
+        return summarise(ledger, sweep.model, workers, file)
     except DamageError:
         ledger.fence.check()  # a later sweep is the likelier cause
         raise

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..store.grid import is_mostly_empty
-from ..store.sparse import numbered, over_grid
+from ..store.sparse import over_grid
 
 
 def by_line(
@@ -32,9 +32,9 @@ def by_line(
     lines = summary.isel(picks | {along: xr.Variable(("line", "place"), places)}).compute()
     found = reduce(lines.where(xr.DataArray(slots < counts, dims=("line", "place"))), "place")
 
-    numbers = numbered(is_used)
+    numbers = np.where(is_used, np.cumsum(is_used).reshape(is_used.shape) - 1, -1)
     content = {
-        name: over_grid(numbers, v.values, (*others, *v.dims[1:]), v.attrs)
+        name: over_grid(numbers, v.values).variable((*others, *v.dims[1:]), v.attrs)
         for name, v in found.data_vars.items()
     }
     content["runs"] = xr.Variable(others, runs.values.sum(axis=-1), found["runs"].attrs)

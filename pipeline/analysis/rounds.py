@@ -5,11 +5,11 @@ from itertools import chain
 
 from ..execution.base import Executor
 from ..question import Measured, Question, Round, Values
+from ..store.arrays import digest
 from ..store.ledger import Ledger
 from ..store.status import Status
 from ..sweeps.sweep import Sweep
-from .fold import Summaries, summarise_row
-from .rows import Row
+from .fold import Analyser, Row, Summaries
 
 
 def stored_round(ledger: Ledger, sweep: Sweep, *, is_last: bool) -> Round:
@@ -33,14 +33,15 @@ def measure(
     known: dict[str, list[Summaries]],
 ) -> list[Measured]:
     """Return the question's summary of each point. ``known`` keeps those of unchanged rows."""
-    rows = [Row.of(ledger, sweep.model, number) for number in ledger.rows()]
-    jobs = (row for row in rows if row.fingerprint not in known)
-    executor.each(partial(_summaries, question), jobs, known.update)
+    analyser = Analyser.of(sweep.model, ledger.sweep, ledger.schema)
+    rows = {_fingerprint(row): row for row in map(partial(Row.of, ledger), ledger.rows())}
+    jobs = (row for key, row in rows.items() if key not in known)
+    executor.each(partial(_summaries, analyser, question), jobs, known.update)
     measured = {
-        number: Measured(values, found.runs, {path: v[place] for path, v in found.values.items()})
-        for found in chain.from_iterable(known[row.fingerprint] for row in rows)
-        for place, number in enumerate(found.numbers.tolist())
-        if found.runs and (values := sweep.values_of(ledger.points[number], ledger.schema.axes))
+        number: Measured(values, int(runs[place]), {path: v[place] for path, v in found.items()})
+        for numbers, runs, found in chain.from_iterable(known[key] for key in rows)
+        for place, number in enumerate(numbers.tolist())
+        if runs[place] and (values := sweep.values_of(ledger.points[number], ledger.schema.axes))
     }
     return [measured[number] for number in sorted(measured)]
 
@@ -54,5 +55,10 @@ def joined(*rounds: Round) -> Round:
     return list(most.values())
 
 
-def _summaries(question: Question, row: Row) -> dict[str, list[Summaries]]:
-    return {row.fingerprint: list(summarise_row(row, question.summary))}
+def _fingerprint(row: Row) -> str:
+    runs = [(source.replicates[0], source.finished.tobytes()) for source in row.sources]
+    return digest(repr((row.numbers, runs)).encode())
+
+
+def _summaries(analyser: Analyser, question: Question, row: Row) -> dict[str, list[Summaries]]:
+    return {_fingerprint(row): list(analyser.summarise(row, question.summary))}

@@ -1,42 +1,32 @@
 """The analyses, on a store that is still filling or on any selection of one."""
 
 import json
-import sys
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..cancellation import check_cancelled
 from ..coordinates import selectable
 from ..errors import DamageError, InputError
 from ..execution.executors import Threads, using_threads
-from ..model import Model, Point, Variable
-from ..planning.migration import current_constants
+from ..model import Constants, Model, Point, Variable
 from ..spelling import match_keys
 from ..store.arrays import chunked
 from ..store.files import Location
 from ..store.grid import Grid
-from ..store.layout import GENERATIONS, LAST_GENERATION, Schema
+from ..store.layout import GENERATIONS, Schema
 from ..store.ledger import Ledger
+from ..store.tiles import NOT_RUN, Lengths, Picks, as_slice
 from ..sweeps.sweep import parse_model
-from .fold import Fold, Folds, longest_only, read_by
+from .fold import Analyser, Row
 from .point_table import spread
-from .summarise import Groups, assemble, summarise
-from .tables import Block, SummaryTables, in_blocks
+from .summarise import Groups, summarise, summary_groups
 
 _BATCH_VALUES = 2**21
-
-
-def _announce_replay(schema: Schema, model: Model) -> None:
-    if not schema.suits(model):
-        print(
-            "Replaying the runs, since the store lacks variables that the analyses need. "
-            "`epochal run` on its sweep brings it up to date for good.",
-            file=sys.stderr,
-        )
 
 
 def _model_with(table: dict[str, Any], settings: Mapping[str, Any]) -> Model:
@@ -52,10 +42,8 @@ def summarise_now(store: Location, settings: Mapping[str, Any] = {}) -> tuple[Le
     """Summarise a store's finished runs, again if a running sweep replaces some meanwhile."""
     while True:
         ledger = Ledger.at(store)
-        model = _model_with(ledger.sweep, settings)
-        _announce_replay(ledger.schema, model)
         try:
-            return ledger, summarise(ledger, model, Threads())
+            return ledger, summarise(ledger, _model_with(ledger.sweep, settings), Threads())
         except DamageError:
             if not ledger.has_changed():
                 raise
@@ -92,31 +80,28 @@ def _summarise_selection(tree: Any, settings: dict[str, Any]) -> Groups:
         )
     # Only the last sweep has the question, and only the enclosing one has every landscape.
     table = json.loads(tree.attrs["recipe"])[-1] | json.loads(tree.attrs["sweep"])
-    schema, model = Schema.from_json(json.loads(tree.attrs["schema"])), _model_with(table, settings)
-    _announce_replay(schema, model)
-    lengths = tree["runs"].to_dataset()[GENERATIONS.name].compute(scheduler="sync")
+    schema = Schema.from_json(json.loads(tree.attrs["schema"]))
+    analyser = Analyser.of(_model_with(table, settings), table, schema)
+    groups = {name: group.to_dataset() for name, group in tree.children.items()}
+    lengths = groups[GENERATIONS.group][GENERATIONS.name].compute(scheduler="sync")
     if dropped := [name for name in schema.parameters if name not in lengths.coords]:
         raise InputError(f"The selection no longer says its {dropped[0]}. Leave out drop=True.")
     if not lengths.size:
         raise InputError("The selection holds no run.")
-    lengths = lengths.expand_dims([name for name in schema.axes if name not in lengths.dims])
-    for name in schema.axes:
-        lengths = lengths.isel({name: np.unique(lengths[name], return_index=True)[1]})
+    dims = (*schema.axes, "replicate")
+    lengths = lengths.expand_dims([dim for dim in dims if dim not in lengths.dims])
+    # The selection can have its values in any order, and some of them twice.
+    rising = {name: np.unique(lengths[name], return_index=True)[1] for name in schema.axes}
+    lengths = lengths.isel(rising).transpose(*dims)
     values = {name: lengths[name].values.tolist() for name in schema.axes}
-    has_runs = lengths.notnull().transpose(*schema.axes, ...).values
-    has_runs = has_runs.reshape(*map(len, values.values()), -1).any(axis=-1)
-    complete = _completion(schema, lengths)
+    has_runs, complete = lengths.notnull().values.any(axis=-1), _completion(schema, lengths)
     # Without any runs, one cell still shows which parameters there are.
     places = np.argwhere(has_runs).tolist() or [[0] * has_runs.ndim]
     cells = ({n: values[n][i] for n, i in zip(values, place, strict=True)} for place in places)
     grid = Grid(values, list(map(complete, cells)))
-    coordinates = grid.coordinates(schema.parameters, grid.derived(schema.parameters, complete))
-    tables = SummaryTables(model, len(grid.points))
-    if has_runs.any():
-        selection = _Selection(model, schema, table, tree, grid)
-        Threads().each(selection.summarise, selection.parts(), tables.add)
-    groups = assemble(model, grid, coordinates, tables, table["record_every"])
-    return groups | dict(model.combine(groups))
+    jobs = _jobs(analyser, groups, grid, rising, lengths) if has_runs.any() else ()
+    derived = grid.derived(schema.parameters, complete)
+    return summary_groups(analyser, grid, derived, jobs, Threads())
 
 
 def _completion(schema: Schema, lengths: xr.DataArray) -> Callable[[Point], Point]:
@@ -132,92 +117,70 @@ def _completion(schema: Schema, lengths: xr.DataArray) -> Callable[[Point], Poin
     return complete
 
 
-class _Selection:
-    """The runs in a selection of a tree, which are read a part of its grid at a time."""
-
-    def __init__(
-        self, model: Model, schema: Schema, table: dict[str, Any], tree: xr.DataTree, grid: Grid
-    ) -> None:
-        self._model, self._schema, self._grid = model, schema, grid
-        self._every, self._seed = table["record_every"], table["seed"]
-        self._groups = {name: group.to_dataset() for name, group in tree.children.items()}
-        # A coordinate with gaps holds whole numbers as floats.
-        self._points = [
-            point | {axis.name: axis.kind(point[axis.name]) for axis in model.parameters(point)}
-            for point in grid.points
-        ]
-
-    def parts(self) -> Iterator[tuple[slice, ...]]:
-        """Yield the parts of the grid that have runs. Each is one cell, or has few values."""
-        most = 1
-        if self._schema.suits(self._model):
-            read = read_by(self._model.summary(self._points[0], self._every), self._model)
-            cell = (slice(1),) * len(self._grid.dims)
-            most = _BATCH_VALUES // sum(self._select(variable, cell).size for variable in read)
-        shape = chunked(self._grid.shape, max(most, 1))
-        for first in np.unique(np.argwhere(self._grid.numbers >= 0) // shape, axis=0) * shape:
-            yield tuple(map(slice, first, first + shape))
-
-    def _select(self, variable: Variable, part: tuple[slice, ...]) -> xr.DataArray:
-        """Return a variable over a part of the grid, with every dimension of that."""
-        array, grid = self._groups[variable.group][variable.name], self._grid
-        dims = [*grid.dims, *["replicate"] * (variable not in self._schema.constants)]
-        array = array.expand_dims([dim for dim in dims if dim not in array.dims])
-        # The selection can have its values in any order, and some of them twice.
-        rising = {dim: np.unique(array[dim], return_index=True)[1] for dim in grid.dims}
-        picks = {dim: rising[dim][places] for dim, places in zip(grid.dims, part, strict=True)}
-        return array.isel(picks).transpose(*dims, ...)
-
-    def summarise(self, part: tuple[slice, ...]) -> list[Block]:
-        """Return the summaries of the points in a part of the grid."""
-        model, every, cells = self._model, self._every, self._grid.numbers[part]
-        numbers = cells[cells >= 0].tolist()
-        points = [self._points[number] for number in numbers]
-
-        def by_point(array: xr.DataArray) -> NDArray[Any]:
-            return np.asarray(array.variable.compute(scheduler="sync"))[cells >= 0]
-
-        lengths = self._select(GENERATIONS, part).compute(scheduler="sync")
-        if not self._schema.suits(model):
-            fold, stored = Fold(model, points, every), {}
-            for v in self._schema.constants:
-                _check_whole(
-                    model, model.sizes(points[0]), v, array := self._select(v, part), every
-                )
-                (values,) = by_point(array)
-                stored[v.name] = values[~np.isnan(values)].astype(v.dtype).tolist()
-            constants = current_constants(model, self._schema, points[0], stored)
-            counted = longest_only(by_point(lengths))[0]
-            fold.replay(constants, self._seed, lengths["replicate"].values, counted)
-            return list(in_blocks(model, [fold.result(numbers)]))
-        folds = Folds(model, points, every, by_point(lengths))
-        arrays, samples = {}, 0
-        if any(variable.is_trace for variable in folds.variables):
-            samples = int(np.nanmax(by_point(self._select(LAST_GENERATION, part)))) // every + 1
-        for variable in folds.variables:
-            array = lengths if variable is GENERATIONS else self._select(variable, part)
-            _check_whole(model, {**folds.sizes, "generation": samples}, variable, array, every)
-            if variable.is_trace:
-                kept = model.summarised_samples(samples)
-                array = array.isel(
-                    generation=slice(samples) if len(kept) == samples else list(kept)
-                )
-            arrays[variable] = array.transpose(..., *variable.dims)
-        runs = lengths.sizes["replicate"]
-        step = max(1, _BATCH_VALUES * runs // max(1, sum(a.size for a in arrays.values())))
-        for first in range(0, runs, step):
-            check_cancelled()
-            some = {"replicate": slice(first, first + step)}
-            folds.add({variable: by_point(array.isel(some)) for variable, array in arrays.items()})
-        return list(in_blocks(model, folds.results(numbers)))
+def _jobs(
+    analyser: Analyser, groups: Groups, grid: Grid, rising: dict[str, Picks], lengths: xr.DataArray
+) -> Iterator[list[Row]]:
+    """Cut a selection into boxes of its grid, each of one cell or with few values."""
+    model, replicates = analyser.model, lengths["replicate"].values
+    # A coordinate with gaps holds whole numbers as floats.
+    points = [p | {a.name: a.kind(p[a.name]) for a in model.parameters(p)} for p in grid.points]
+    summary = model.summary(points[0], analyser.record_every)
+    replays, runs = analyser.must_replay(summary), groups[GENERATIONS.group][GENERATIONS.name].size
+    stored = (groups[v.group].get(v.name) for v in analyser.read_by(summary))
+    values_per_run = math.ceil(sum(array.size for array in stored if array is not None) / runs)
+    step = max(1, _BATCH_VALUES // values_per_run)
+    shape = chunked(grid.shape, 1 if replays else max(1, step // len(replicates)))
+    for first in np.unique(np.argwhere(grid.numbers >= 0) // shape, axis=0) * shape:
+        box = tuple(map(slice, first, first + shape))
+        has_runs = grid.numbers[box] >= 0
+        numbers = grid.numbers[box][has_runs].tolist()
+        positions = {dim: rising[dim][part] for dim, part in zip(grid.dims, box, strict=True)}
+        finished = np.nan_to_num(lengths.values[box][has_runs], nan=NOT_RUN).astype(np.int32)
+        whole = _SelectedRuns(analyser, groups, positions, has_runs, finished, replicates)
+        constants = [whole.constants(points[numbers[0]])] if replays else []
+        sources = [whole.part(start, step) for start in range(0, len(replicates), step)]
+        yield [Row(numbers, [points[number] for number in numbers], constants, sources)]
 
 
-def _check_whole(
-    model: Model, sizes: Mapping[str, int], variable: Variable, array: xr.DataArray, every: int
-) -> None:
-    labels = {dim.name: dim.coordinate for dim in model.dimensions()}
-    labels["generation"] = lambda size: np.arange(size) * every
-    for dim in variable.dims:
-        whole = labels[dim](sizes[dim])
-        if dim not in array.dims or not np.array_equal(array[dim][: len(whole)], whole):
-            raise InputError(f"The analyses need every {dim}. Select along it in their result.")
+@dataclass(frozen=True)
+class _SelectedRuns:
+    """The runs in a box of a selection's grid, which lies at these ``positions`` in its groups."""
+
+    analyser: Analyser
+    groups: Groups
+    positions: dict[str, Picks]
+    has_runs: NDArray[np.bool_]
+    finished: Lengths
+    replicates: NDArray[np.int64]
+    first_column: int = 0
+
+    def part(self, first: int, count: int) -> "_SelectedRuns":
+        """Return some of the replicates."""
+        finished, replicates = self.finished[:, first:][:, :count], self.replicates[first:][:count]
+        return replace(self, finished=finished, replicates=replicates, first_column=first)
+
+    def read(self, variable: Variable, picks: Sequence[Picks]) -> NDArray[Any]:
+        """Return values of all points of the box, over (point, replicate, ...)."""
+        others = dict(zip(variable.dims, picks[2:], strict=True))
+        return self._by_point(variable, {"replicate": self.first_column + picks[1], **others})
+
+    def constants(self, point: Point) -> Constants:
+        """Return the stored constants of a box that has only this point."""
+        constants, sizes = {}, self.analyser.model.sizes(point)
+        for v in self.analyser.schema.constants:
+            (values,) = self._by_point(v, {dim: np.arange(sizes[dim]) for dim in v.dims})
+            constants[v.name] = values[~np.isnan(values)].astype(v.dtype).tolist()
+        return constants
+
+    def _by_point(self, variable: Variable, picks: dict[str, Picks]) -> NDArray[Any]:
+        array = self.groups[variable.group][variable.name]
+        labels = {dim.name: dim.coordinate for dim in self.analyser.model.dimensions()}
+        labels["generation"] = lambda size: np.arange(size) * self.analyser.record_every
+        for dim in variable.dims:
+            whole = labels[dim](picks[dim][-1] + 1)
+            if dim not in array.dims or not np.array_equal(array[dim][: len(whole)], whole):
+                raise InputError(f"The analyses need every {dim}. Select along it in their result.")
+        index = {dim: as_slice(some) for dim, some in picks.items()} | self.positions
+        values = array.variable.isel(index, missing_dims="ignore").compute(scheduler="sync")
+        sizes = {dim: len(some) for dim, some in (self.positions | picks).items()}
+        return spread(values, sizes)[self.has_runs]

@@ -1,7 +1,10 @@
 """Summaries of finished runs: one task for each row of tiles, then the comparison of points."""
 
+from collections.abc import Iterable
+from functools import partial
+from io import BytesIO
 from itertools import chain
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import xarray as xr
@@ -9,15 +12,13 @@ import xarray as xr
 from ..execution.base import Executor
 from ..execution.executors import Threads
 from ..model import Model
-from ..store.grid import Grid
+from ..store.grid import Derived, Grid
 from ..store.layout import GENERATION
 from ..store.ledger import Ledger
-from ..store.sparse import over_grid
-from ..store.spool import Spool
+from ..store.sparse import OverGrid
 from ..sweeps.sweep import MAX_SAMPLES
-from .fold import summarise_row
-from .rows import Row
-from .tables import Block, SummaryTables, in_blocks
+from .fold import Analyser, Row, Summaries
+from .tables import SummaryTable, compressed, stored_dtype
 
 Groups = dict[str, xr.Dataset]
 
@@ -28,61 +29,59 @@ _FEW_POINTS, _FEW_TILES = 100, 256
 
 
 def summarise(
-    ledger: Ledger, model: Model, executor: Executor, spool: Spool | None = None
+    ledger: Ledger, model: Model, executor: Executor, file: IO[bytes] | None = None
 ) -> Groups:
     """Return the summary groups of every finished run in a store.
 
-    With a ``spool``, large arrays are read from that when they are used.
+    Large arrays are kept compressed until they are used: in a temporary ``file``, or in memory.
     """
     rows = ledger.rows()
     if len(ledger.points) <= _FEW_POINTS and len(ledger.done) <= _FEW_TILES:
         executor = executor if isinstance(executor, Threads) else Threads()
     most = _POINTS_PER_TASK // ledger.layout.tile_shape[0]
     step = max(1, min(most, len(rows) // (4 * executor.threads)))
-    jobs = (
-        [Row.of(ledger, model, n) for n in rows[first : first + step]] for first in rows[::step]
-    )
-    tables = SummaryTables(model, len(ledger.points), spool)
-    executor.each(_of_rows, jobs, tables.add)
+    jobs = ([Row.of(ledger, n) for n in rows[first : first + step]] for first in rows[::step])
+    analyser = Analyser.of(model, ledger.sweep, ledger.schema)
     grid = Grid(ledger.schema.axes, ledger.points)
-    coordinates = grid.coordinates(ledger.schema.parameters, ledger.derived)
-    groups = assemble(model, grid, coordinates, tables, ledger.layout.record_every)
-    return groups | dict(model.combine(groups))
+    return summary_groups(analyser, grid, ledger.last.derived, jobs, executor, file)
 
 
-def _of_rows(rows: list[Row]) -> list[Block]:
-    return list(in_blocks(rows[0].model, chain.from_iterable(map(summarise_row, rows))))
+def _task(analyser: Analyser, rows: list[Row]) -> list[Summaries]:
+    summaries = chain.from_iterable(map(analyser.summarise, rows))
+    return compressed(analyser.model.summary_variables(), summaries)
 
 
-def assemble(
-    model: Model, grid: Grid, coordinates: dict[str, Any], tables: SummaryTables, record_every: int
+def summary_groups(
+    analyser: Analyser,
+    grid: Grid,
+    derived: Derived,
+    jobs: Iterable[list[Row]],
+    executor: Executor,
+    file: IO[bytes] | None = None,
 ) -> Groups:
-    """Lay the summaries of the grid's points out over it."""
-    sizes = dict(tables.sizes)
-    labels = {
-        dim.name: (dim.name, dim.coordinate(sizes[dim.name]), dim.attrs)
-        for dim in model.dimensions()
-        if dim.name in sizes
-    }
-    sizes |= {name: len(label[1]) for name, label in labels.items()}
-    samples = model.summarised_samples(MAX_SAMPLES + 1)[: sizes.get("generation", 0)]
-    generations = np.array(samples, np.int64) * record_every
-    labels["generation"] = ("generation", generations, GENERATION.attrs)
+    """Summarise rows of a grid's points, lay the results out over the grid, and combine them."""
+    model = analyser.model
+    table = SummaryTable(model.summary_variables(), len(grid.points), file or BytesIO())
+    executor.each(partial(_task, analyser), jobs, table.add)
 
-    runs = np.append(tables.runs, 0)[grid.numbers]
+    dims = (dim for dim in model.dimensions() if dim.name in table.sizes)
+    labels = {d.name: (d.name, d.coordinate(table.sizes[d.name]), d.attrs) for d in dims}
+    samples = model.summarised_samples(MAX_SAMPLES + 1)[: table.sizes.get("generation", 0)]
+    generations = np.array(samples, np.int64) * analyser.record_every
+    labels["generation"] = ("generation", generations, GENERATION.attrs)
+    sizes = table.sizes | {name: len(label[1]) for name, label in labels.items()}
+
+    runs = np.append(table.runs, 0)[grid.numbers]
     numbers = np.where(runs > 0, grid.numbers, -1)
     contents: dict[str, dict[str, Any]] = {}
-    for variable in tables.variables:
-        values = tables.table(variable, sizes)
-        content = contents.setdefault(
-            variable.group, {"runs": xr.Variable(grid.dims, runs, _RUNS_ATTRS)}
-        )
-        content[variable.name] = over_grid(
-            numbers, values, (*grid.dims, *variable.dims), variable.attrs
-        )
+    for v in table.variables:
+        content = contents.setdefault(v.group, {"runs": xr.Variable(grid.dims, runs, _RUNS_ATTRS)})
+        shape = [sizes[dim] for dim in v.dims]
+        values = OverGrid(numbers, shape, stored_dtype(v), partial(table.read, v))
+        content[v.name] = values.variable((*grid.dims, *v.dims), v.attrs)
 
-    groups = {}
+    groups, coordinates = {}, grid.coordinates(analyser.schema.parameters, derived)
     for group, content in contents.items():
         used = {dim: labels[dim] for v in content.values() for dim in v.dims if dim in labels}
         groups[group] = xr.Dataset(content, coordinates | used)
-    return groups
+    return groups | dict(model.combine(groups))

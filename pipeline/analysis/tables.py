@@ -1,94 +1,21 @@
-"""Hold the summaries of all points compressed, in blocks that are unpacked as they are read."""
+"""Keep the summaries of all points compressed in one file, from which any of them can be read."""
 
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from typing import Any, NamedTuple
+import pickle
+from collections.abc import Iterable, Sequence
+from os import SEEK_END
+from threading import Lock
+from typing import IO, Any
 
 import numpy as np
 from numcodecs import LZ4
 from numpy.typing import NDArray
 
-from ..model import Model, Variable
+from ..model import Variable
+from ..store.tiles import Picks, picked
 from .fold import Summaries
 
-_BLOCK_BYTES = 2**21
-
-Compressed = tuple[tuple[int, ...], bytes]
-"""The shape of an array, and its compressed bytes."""
-Kept = tuple[tuple[int, ...], str]
-"""The shape of an array, and the key under which its compressed bytes are kept."""
-
-
-class Block(NamedTuple):
-    """The summaries of some points, with each variable padded to one shape and compressed."""
-
-    numbers: NDArray[np.intp]
-    runs: NDArray[np.int64]
-    values: dict[str, Compressed]
-
-
-def in_blocks(model: Model, summaries: Iterable[Summaries]) -> Iterator[Block]:
-    """Yield summaries compressed, as soon as there are enough for a block."""
-    variables, pending, size = model.summary_variables(), [], 0
-    for each in summaries:
-        pending.append(each)
-        size += sum(values.nbytes for values in each.values.values())
-        if size >= _BLOCK_BYTES:
-            yield _block(variables, pending)
-            pending, size = [], 0
-    if pending:
-        yield _block(variables, pending)
-
-
-def _block(variables: Iterable[Variable], summaries: list[Summaries]) -> Block:
-    counts, compressed = [len(each.numbers) for each in summaries], {}
-    firsts = np.cumsum([0, *counts]).tolist()
-    for variable in variables:
-        parts = zip(firsts, (each.values.get(variable.path) for each in summaries), strict=False)
-        given = {first: part for first, part in parts if part is not None}
-        shapes = [(1,) * len(variable.dims), *(part.shape[1:] for part in given.values())]
-        shape = firsts[-1], *map(max, zip(*shapes, strict=True))
-        values = np.full(shape, np.nan, stored_dtype(variable))
-        for first, part in given.items():
-            values[first:][tuple(map(slice, part.shape))] = part
-        compressed[variable.path] = shape, LZ4().encode(values)
-    numbers = np.concatenate([each.numbers for each in summaries])
-    return Block(numbers, np.repeat([each.runs for each in summaries], counts), compressed)
-
-
-class SummaryTables:
-    """The summaries of all points, whose blocks can come in any order."""
-
-    def __init__(
-        self, model: Model, points: int, contents: MutableMapping[str, bytes] | None = None
-    ) -> None:
-        """``contents`` takes the compressed bytes, which otherwise stay in memory."""
-        self.variables, self.runs = model.summary_variables(), np.zeros(points, np.int64)
-        self.sizes = dict.fromkeys((dim for v in self.variables for dim in v.dims), 1)
-        # Each point's block and its row in it. The last stands for a cell without a point.
-        self._places = np.full((points + 1, 2), -1)
-        self._contents = {} if contents is None else contents
-        self._blocks: list[dict[str, Kept]] = []
-
-    def add(self, blocks: Iterable[Block]) -> None:
-        """Take in the summaries of more points."""
-        for block in blocks:
-            self.runs[block.numbers] = block.runs
-            self._places[block.numbers, 0] = number = len(self._blocks)
-            self._places[block.numbers, 1] = np.arange(len(block.numbers))
-            self._blocks.append({})
-            for variable in self.variables:
-                shape, content = block.values[variable.path]
-                key = f"{variable.path}/{number}"
-                self._contents[key] = content
-                self._blocks[number][variable.path] = shape, key
-                for dim, size in zip(variable.dims, shape[1:], strict=True):
-                    self.sizes[dim] = max(self.sizes[dim], size)
-
-    def table(self, variable: Variable, sizes: Mapping[str, int]) -> "CompressedTable":
-        """Return a variable over (point, ...), cut or padded with NaN to these sizes."""
-        shape = len(self.runs), *(sizes[dim] for dim in variable.dims)
-        blocks = [block[variable.path] for block in self._blocks]
-        return CompressedTable(shape, stored_dtype(variable), self._places, blocks, self._contents)
+_PART_BYTES = 2**21
+_FILE_POSITION = Lock()
 
 
 def stored_dtype(variable: Variable) -> np.dtype[Any]:
@@ -96,28 +23,65 @@ def stored_dtype(variable: Variable) -> np.dtype[Any]:
     return np.promote_types(variable.dtype, "f")
 
 
-class CompressedTable:
-    """One variable of `SummaryTables`, which decompresses only the blocks that are asked for."""
+def compressed(variables: Sequence[Variable], summaries: Iterable[Summaries]) -> list[Summaries]:
+    """Return the summaries in parts of a few megabytes, with each value as its shape and bytes."""
+    parts, pending, size = [], [], 0
+    for each in summaries:
+        pending.append(each)
+        size += sum(values.nbytes for values in each.values.values())
+        if size >= _PART_BYTES:
+            parts.append(_joined(variables, pending))
+            pending, size = [], 0
+    return [*parts, _joined(variables, pending)] if pending else parts
 
-    def __init__(
-        self,
-        shape: tuple[int, ...],
-        dtype: np.dtype[Any],
-        places: NDArray[np.intp],
-        blocks: list[Kept],
-        contents: Mapping[str, bytes],
-    ) -> None:
-        self.shape, self.dtype, self._places = shape, dtype, places
-        self._blocks, self._contents = blocks, contents
 
-    def __getitem__(self, points: NDArray[np.intp]) -> NDArray[Any]:
-        """Return the rows of these points, with NaN for the number -1."""
-        blocks, rows = self._places[points].T
-        values = np.full((len(points), *self.shape[1:]), np.nan, self.dtype)
-        for number in set(blocks.tolist()) - {-1}:
-            shape, key = self._blocks[number]
-            block = np.frombuffer(LZ4().decode(self._contents[key]), self.dtype).reshape(shape)
-            common = tuple(map(slice, map(min, shape[1:], self.shape[1:])))
-            wanted = blocks == number
-            values[(wanted, *common)] = block[(rows[wanted], *common)]
+def _joined(variables: Sequence[Variable], summaries: list[Summaries]) -> Summaries:
+    firsts, values = np.cumsum([0, *(len(each.numbers) for each in summaries)]).tolist(), {}
+    for variable in variables:
+        parts = zip(firsts, (each.values.get(variable.path) for each in summaries), strict=False)
+        given = {first: part for first, part in parts if part is not None}
+        shapes = [(1,) * len(variable.dims), *(part.shape[1:] for part in given.values())]
+        shape = firsts[-1], *map(max, zip(*shapes, strict=True))
+        whole = np.full(shape, np.nan, stored_dtype(variable))
+        for first, part in given.items():
+            whole[first:][tuple(map(slice, part.shape))] = part
+        values[variable.path] = shape, LZ4().encode(whole)
+    numbers, runs, _ = zip(*summaries, strict=True)
+    return Summaries(np.concatenate(numbers), np.concatenate(runs), values)
+
+
+class SummaryTable:
+    """The summaries of all points, which can be added in any order."""
+
+    def __init__(self, variables: Sequence[Variable], points: int, file: IO[bytes]) -> None:
+        self.variables, self.runs = variables, np.zeros(points, np.int64)
+        self.sizes = dict.fromkeys((dim for v in variables for dim in v.dims), 1)
+        self._file, self._offsets = file, {v.path: list[int]() for v in variables}
+        # Each point's part and its row in it. The last stands for a cell without a point.
+        self._places = np.full((2, points + 1), -1)
+
+    def add(self, parts: list[Summaries]) -> None:
+        """Take in what `compressed` returned."""
+        for numbers, runs, values in parts:
+            self.runs[numbers] = runs
+            self._places[0, numbers] = self._places[0].max() + 1
+            self._places[1, numbers] = range(len(numbers))
+            for variable in self.variables:
+                self._offsets[variable.path].append(self._file.seek(0, SEEK_END))
+                pickle.dump(values[variable.path], self._file)
+                for dim, size in zip(variable.dims, values[variable.path][0][1:], strict=True):
+                    self.sizes[dim] = max(self.sizes[dim], size)
+
+    def read(self, variable: Variable, picks: list[Picks]) -> NDArray[Any]:
+        """Return a variable over (point, ...), with NaN beyond a point's own sizes and for -1."""
+        parts, rows = self._places[:, picks[0]]
+        values = np.full(tuple(map(len, picks)), np.nan, stored_dtype(variable))
+        for part in set(parts.tolist()) - {-1}:
+            with _FILE_POSITION:
+                self._file.seek(self._offsets[variable.path][part])
+                shape, content = pickle.load(self._file)
+            whole = np.frombuffer(LZ4().decode(content), values.dtype).reshape(shape)
+            inside = [some[some < size] for some, size in zip(picks[1:], shape[1:], strict=True)]
+            found = picked(whole[rows[parts == part]], inside)
+            values[(parts == part, *map(slice, found.shape[1:]))] = found
         return values

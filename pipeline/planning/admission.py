@@ -20,7 +20,7 @@ from ..store.arrays import METADATA
 from ..store.fence import STAGING, OvertakenError
 from ..store.files import Files
 from ..store.grid import Grid
-from ..store.layout import LABELS, Schema
+from ..store.layout import LABELS, Layout, Schema, recorded_by
 from ..store.ledger import FORMAT_ATTRIBUTE, Ledger, may_write
 from ..store.metadata import root_file
 from ..store.recipe import stored_design
@@ -28,9 +28,7 @@ from ..store.request import FORMAT, Request, request_key
 from ..sweeps.sweep import Sweep
 from ..versions import versions
 from . import migration
-from .lengths import longer_runs
 from .sizing import Workload, check_view
-from .trials import check_space
 
 Described = tuple[Point, Constants]
 
@@ -47,7 +45,7 @@ class MismatchError(InputError):
 class Proposal:
     """What a sweep would add to a store's ledger: a ``request``, or nothing if it is the last.
 
-    The request lacks what takes long to compute: constants, and the runs that a migration carries.
+    The request lacks what takes long to compute: constants, and the runs that a migration moves.
     """
 
     sweep: Sweep
@@ -60,15 +58,8 @@ class Proposal:
         """Return the ledger as it would be with the request, as far as a plan needs it."""
         if self.request is None:
             return self.stored
-        if not self.migrates:
-            return self.stored.with_request(self.request)
-        carried = migration.as_spans(self.stored, self.stored.owed)
-        return self.stored.with_request(replace(self.request, carried=carried))
-
-    @property
-    def replays(self) -> bool:
-        """Return whether the stored runs must be simulated again, to record other variables."""
-        return self.migrates and not self.stored.schema.suits(self.sweep.model)
+        runs = self.stored.as_spans(self.stored.started) if self.migrates else None
+        return self.stored.with_request(replace(self.request, carried=runs))
 
 
 def _with_defaults(model: Model, settings: dict[str, Any]) -> dict[str, Any]:
@@ -177,12 +168,23 @@ def _differ(old: Any, new: Any) -> bool:
 
 
 def _check_lengths(ledger: Ledger, sweep: Sweep) -> Ledger:
-    if words := longer_runs(ledger, sweep):
-        raise MismatchError(
-            f"{ledger.files.location} holds longer runs than this sweep makes: {words}. Success "
-            "rates and costs depend on that, and stored runs are never cut. Raise "
-            f"{sweep.budget.axis.name} again, or give the sweep a new store with -o."
-        )
+    """Refuse a sweep that asks for shorter runs than the store holds at its points."""
+    if all(sweep.budget.table().items() <= request.sweep.items() for request in ledger.requests):
+        return ledger
+    own = sweep.among(ledger.points, ledger.schema.axes)
+    wanted = {number: sweep.generations_at(sweep.point(values)) for number, values in own.items()}
+    asked = np.hstack([request.spans for request in ledger.requests]).T.tolist()
+    if any(length > wanted.get(number, length) for number, _, _, length in asked):
+        # Runs that were asked for and never begun, as after a typing error, do not count.
+        for number, _, _, length in sorted(ledger.as_spans(ledger.started), key=lambda s: -s[3]):
+            if length > wanted.get(number, length):
+                raise MismatchError(
+                    f"{ledger.files.location} holds longer runs than this sweep makes: at "
+                    f"{point_text(own[number])}, runs have {length:,} generations there and "
+                    f"{wanted[number]:,} here. Success rates and costs depend on that, and stored "
+                    f"runs are never cut. Raise {sweep.budget.axis.name} again, or give the sweep "
+                    "a new store with -o."
+                )
     return ledger
 
 
@@ -191,7 +193,7 @@ def _options(model: Model, *points: Point) -> set[str]:
     return {a.name for a in model.axes if a.optional and any(a.name in point for point in points)}
 
 
-def _request(ledger: Ledger, sweep: Sweep, chunks: dict[str, int], editions: Any) -> Request:
+def _request(ledger: Ledger, sweep: Sweep, layout: Layout) -> Request:
     model, old_axes = sweep.model, set(ledger.schema.axes if ledger.requests else ())
     axes = old_axes | set(sweep.grid)
     options = axes | _options(model, *ledger.points[:1], sweep.points[0])
@@ -204,7 +206,15 @@ def _request(ledger: Ledger, sweep: Sweep, chunks: dict[str, int], editions: Any
     def complete(values: Point) -> Point:
         return model.with_implied(design.point(model, values), options)
 
-    schema = Schema.of(model, axes, own[0])
+    parameters = {axis.name: axis.attrs for axis in model.coordinates(own[0], axes)}
+    paths = {variable.path for variable in layout.variables}
+    schema = Schema(
+        axes=tuple(name for name in parameters if name in axes),
+        parameters=parameters,
+        variables=tuple(variable for variable in recorded_by(model) if variable.path in paths),
+        constants=model.constant_variables(),
+        dimensions=model.dimensions(),
+    )
 
     def key(point: Point) -> tuple[object, ...]:
         return tuple(point[name] for name in schema.axes)
@@ -226,9 +236,9 @@ def _request(ledger: Ledger, sweep: Sweep, chunks: dict[str, int], editions: Any
         schema=schema.to_json(),
         sizes=sizes,
         derived=grid.derived(schema.parameters, complete),
-        extents=grid.extents(model.sizes, complete),
-        chunks=chunks,
-        editions=editions,
+        extents=grid.over_axes(model.sizes, complete),
+        chunks=dict(layout.chunks),
+        editions=dict(layout.editions),
         new_points=[(point, {}) for point in new],
         points=[numbers[key(point)] for point in own],
         replicates=sweep.counts,
@@ -244,7 +254,7 @@ def _check_space(ledger: Ledger, sweep: Sweep, old_points: int) -> None:
         replicates = min(ledger.sizes["replicate"] / int(np.max(sweep.counts)), 1)
         samples = min(ledger.sizes["generation"] / sweep.samples, 1)
         stored = old_points / len(sweep.points) * replicates * samples
-    check_space(Workload.of(sweep, with_trials=False), ledger.files, stored)
+    Workload.of(sweep, with_trials=False).check_space(ledger.files, stored)
 
 
 def prepare_request(files: Files, sweep: Sweep) -> Proposal:
@@ -255,16 +265,16 @@ def prepare_request(files: Files, sweep: Sweep) -> Proposal:
         some = [*points[:: 1 + len(points) // 61], points[-1]]
         check_view(sweep, sweep.model.largest_sizes(some), len(points), len(points))
         chunks = Workload.of(sweep, with_trials=True).chunks() | {LABELS: _LABEL_CHUNK}
-        return Proposal(sweep, ledger, _request(ledger, sweep, chunks, {"traces": 0, "others": 0}))
+        editions = {"traces": 0, "others": 0}
+        first = Layout(recorded_by(sweep.model), sweep.seed, sweep.record_every, chunks, editions)
+        return Proposal(sweep, ledger, _request(ledger, sweep, first))
     is_same = is_last_sweep(ledger, sweep)
-    is_new = not is_same or _asks_for_more(ledger, sweep)
     # Only a much larger round is worth the trials that judge the chunks.
     grows = not is_same or sweep.runs > 4 * ledger.requests[-1].spans[2].sum()
-    if target := migration.chunks_and_editions(ledger, sweep, is_new=grows):
-        return Proposal(sweep, ledger, _request(ledger, sweep, *target), migrates=True)
-    if is_new or ledger.migration:
-        last = ledger.requests[-1]
-        return Proposal(sweep, ledger, _request(ledger, sweep, last.chunks, last.editions))
+    if layout := migration.new_layout(ledger, sweep, may_rechunk=grows):
+        return Proposal(sweep, ledger, _request(ledger, sweep, layout), migrates=True)
+    if not is_same or _asks_for_more(ledger, sweep) or ledger.migration:
+        return Proposal(sweep, ledger, _request(ledger, sweep, ledger.layout))
     return Proposal(sweep, ledger)
 
 
@@ -299,16 +309,16 @@ def _take_over(ledger: Ledger) -> Ledger:
 
 def _begin_migration(proposal: Proposal, request: Request) -> Ledger:
     ledger, model = proposal.stored, proposal.sweep.model
-    if ledger.migration and Schema.from_json(ledger.migration.schema).suits(model):
+    if migration.can_resume(ledger, model):
         return _take_over(ledger)
     described = list(zip(ledger.points, ledger.constants, strict=True))
     current = partial(migration.current_constants, model, ledger.schema)
-    restated = _with_constants(lambda part: list(starmap(current, part)), described)
+    renewed = _with_constants(lambda part: list(starmap(current, part)), described)
     asks_nothing: dict[str, Any] = {"new_points": [], "points": [], "replicates": 0}
-    return _add(ledger, replace(request, **asks_nothing, restated=restated, migrating=True))
+    return _add(ledger, replace(request, **asks_nothing, restated=renewed, migrating=True))
 
 
-def _commit(proposal: Proposal, migrate: Callable[[Ledger], None]) -> Ledger:
+def _commit(proposal: Proposal, migrate: Callable[[Ledger, Ledger], None]) -> Ledger:
     ledger, request, model = proposal.stored, proposal.request, proposal.sweep.model
     if request is None:
         return _take_over(ledger)
@@ -318,20 +328,19 @@ def _commit(proposal: Proposal, migrate: Callable[[Ledger], None]) -> Ledger:
     request = replace(request, new_points=new_points)
     if proposal.migrates:
         ledger = _begin_migration(proposal, request)
-        migrate(ledger)
         points = [point for point, _ in request.restated or ()] or ledger.points
         constants = (constants for _, constants in ledger.entries[-1].restated or ())
-        restated = list(zip(points, constants, strict=True))
-        request = replace(
-            request, restated=restated, carried=migration.as_spans(ledger, ledger.owed)
-        )
+        described = list(zip(points, constants, strict=True))
+        request = replace(request, restated=described, carried=ledger.as_spans(ledger.started))
+        migrate(ledger, ledger.with_request(request))
     return _add(ledger, request)
 
 
-def commit_request(proposal: Proposal, migrate: Callable[[Ledger], None]) -> Ledger:
+def commit_request(proposal: Proposal, migrate: Callable[[Ledger, Ledger], None]) -> Ledger:
     """Make the sweep the store's current one, and return the ledger as it is then.
 
-    The store is created if need be. ``migrate`` writes the tiles of a migration, if one is due.
+    The store is created if need be. If a migration is due, ``migrate`` writes its tiles, given the
+    ledger before and after it.
     """
     while True:
         try:

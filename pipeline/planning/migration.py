@@ -1,24 +1,26 @@
-"""Decide whether a store's runs must be written anew before a sweep goes on, and how.
+"""Write a store's runs anew, by copying or replaying them, before a sweep goes on.
 
-That is so if the store has an older format, if the model now records other variables, or if the
-chunks of a small first sweep do not suit a large later one. The new chunks get other keys than
-the old, and a last request switches to them, so the store is whole at every moment.
+One request begins a migration, and the new chunks are written beside the old, under other keys.
+The next request switches to them, so the store is whole at every moment.
 """
 
 import itertools
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..errors import InputError
 from ..model import Constants, Model, Point
 from ..store.arrays import KEY_ENCODINGS
-from ..store.layout import Schema, TileIndex, definition
-from ..store.ledger import Ledger, list_records
-from ..store.tiles import BEGUN, CARRIED, DONE, NOT_RUN, Lengths, Record
+from ..store.fence import Fence
+from ..store.layout import Layout, Schema, recorded_by
+from ..store.ledger import Ledger, layout_of, lengths_in, list_records
+from ..store.request import spans_from
+from ..store.tiles import BEGUN, CARRIED, DONE, NOT_RUN, Record
 from ..sweeps.sweep import Sweep
+from .plan import Assignment, Plan
 from .sizing import Workload
 
 _TOLERATED_FILES = 1.5, 200  # as a factor on those of a new store, and on top of that
@@ -29,11 +31,11 @@ def current_constants(model: Model, schema: Schema, point: Point, stored: Consta
 
     Under a stop rule the stored ones stay, since they decide where the traces end.
     """
-    same, wanted = set(map(definition, schema.constants)), model.constant_variables()
+    wanted = model.constant_variables()
     kept = {
         v.name: stored[v.name]
         for v in wanted
-        if v.name in stored and (model.stops_early or definition(v) in same)
+        if v.name in stored and (model.stops_early or schema.has(v))
     }
     return kept if len(kept) == len(wanted) else model.constants(point) | kept
 
@@ -49,6 +51,11 @@ def check_not_newer(ledger: Ledger, model: Model) -> None:
             )
 
 
+def can_resume(ledger: Ledger, model: Model) -> bool:
+    """Return whether the store has an unfinished migration that this model can finish."""
+    return ledger.migration is not None and Schema.from_json(ledger.migration.schema).suits(model)
+
+
 def _better_chunks(ledger: Ledger, sweep: Sweep) -> dict[str, int] | None:
     """Return the chunks of a new store for this sweep, if the store's own are much worse."""
     stored = math.prod(ledger.sizes[dim] for dim in ("point", "replicate", "generation"))
@@ -62,48 +69,77 @@ def _better_chunks(ledger: Ledger, sweep: Sweep) -> dict[str, int] | None:
     return old | new if has_many_files or workload.overloads(old, new) else None
 
 
-def chunks_and_editions(
-    ledger: Ledger, sweep: Sweep, *, is_new: bool
-) -> tuple[dict[str, int], dict[str, int]] | None:
+def new_layout(ledger: Ledger, sweep: Sweep, *, may_rechunk: bool) -> Layout | None:
     """Return the layout that a store must migrate to for this sweep, or None if it need not."""
-    model, pending, layout = sweep.model, ledger.migration, ledger.layout
-    if pending and Schema.from_json(pending.schema).suits(model):
-        return pending.chunks, pending.editions
+    model, layout = sweep.model, ledger.layout
+    if can_resume(ledger, model):
+        return layout_of(ledger.entries[-1])
     last = max(edition for request in ledger.entries for edition in request.editions.values())
     in_use = {edition % len(KEY_ENCODINGS) for edition in layout.editions.values()}
     edition = next(n for n in itertools.count(last + 1) if n % len(KEY_ENCODINGS) not in in_use)
-    editions = dict(layout.editions)
-    # New chunks are optional, so they never cause keys to be used a second time.
-    if is_new and edition < len(KEY_ENCODINGS) and (chunks := _better_chunks(ledger, sweep)):
-        return chunks, dict.fromkeys(editions, edition)
-    if not ledger.schema.suits(model):
-        editions["others"] = edition
-        old = {v.path: definition(v) for v in layout.variables if v.is_trace}
-        if any(old.get(v.path, definition(v)) != definition(v) for v in model.run_variables()):
-            editions["traces"] = edition
-    elif ledger.requests[-1].format > 1:
-        return None
-    return {**model.largest_sizes(sweep.points), **layout.chunks}, editions
+    all_anew = dict.fromkeys(layout.editions, edition)
+    if is_outdated := not ledger.schema.suits(model):
+        variables, stored = recorded_by(model), {v.path for v in layout.variables if v.is_trace}
+        keeps_traces = ledger.schema.has(*(v for v in variables if v.path in stored))
+        editions = {**layout.editions, "others": edition} if keeps_traces else all_anew
+        layout = replace(layout, variables=variables, editions=editions)
+    # New chunk lengths are optional, so they never cause keys to be used a second time.
+    if may_rechunk and edition < len(KEY_ENCODINGS) and (chunks := _better_chunks(ledger, sweep)):
+        return replace(layout, chunks=chunks, editions=all_anew)
+    if is_outdated or not ledger.has_checksums:
+        return replace(layout, chunks={**sweep.sizes, **layout.chunks})
+    return None
 
 
-def as_spans(ledger: Ledger, lengths: Callable[[TileIndex], Lengths]) -> list[list[int]]:
-    """Return the runs of all tiles as rows of point, first replicate, end and length."""
-    spans = []
-    for row in ledger.rows():
-        runs = np.concatenate([lengths(index) for index in ledger.indices([row])], axis=1)
-        for point, of_point in enumerate(runs, ledger.points_of(row).start):
-            edges = np.flatnonzero(np.diff(of_point, prepend=NOT_RUN, append=NOT_RUN)).tolist()
-            spans += [
-                [point, first, end, int(of_point[first])]
-                for first, end in itertools.pairwise(edges)
-                if of_point[first] > NOT_RUN
+@dataclass(frozen=True, kw_only=True)
+class MigrationPlan(Plan):
+    """The work of writing the runs of ``before`` as ``ledger`` will have them after the switch.
+
+    No shard can go on before all of it is done, so each takes its own part first, then the rest.
+    """
+
+    before: Ledger
+
+    @property
+    def fence(self) -> Fence:
+        """Return the fence of the request that began the migration."""
+        return self.before.fence
+
+    @property
+    def replays(self) -> bool:
+        """Return whether the runs are simulated again, since not all values can be copied."""
+        after = self.ledger.schema
+        return not self.before.schema.has(*after.variables, *after.constants)
+
+    def assignments(self) -> Iterator[Assignment]:
+        """Yield every tile of the new layout that has runs."""
+        before, after, (first, count) = self.before, self.ledger, self.shard or (0, 1)
+        finished = spans_from(before.as_spans(lambda index: before.tile(index).finished))
+        indices, shape, replays = list(after.indices()), after.layout.tile_shape, self.replays
+        start = len(indices) * first // count
+        for tile in map(after.tile, indices[start:] + indices[:start]):
+            if not tile.has_runs:
+                continue
+            rows, columns = (
+                range(i * new // old, ((i + 1) * new - 1) // old + 1)
+                for i, new, old in zip(tile.index, shape, before.layout.tile_shape, strict=True)
+            )
+            sources = [
+                old for old in map(before.tile, itertools.product(rows, columns)) if old.has_runs
             ]
-    return spans
+            present, own = lengths_in([finished], shape, tile.index), after.points_of(tile.index[0])
+            points, constants = after.points[own], after.constants[own]
+            simulated = np.where(
+                tile.finished > (NOT_RUN if replays else present), tile.finished, 0
+            )
+            rates = [self.sweep.model.cost(point).seconds_per_generation for point in points]
+            seconds = float(simulated[: len(points)].sum(axis=1, dtype=float) @ rates)
+            yield Assignment(tile, points, constants, sources, present, seconds, replays)
 
 
 def superseded_files(ledger: Ledger) -> list[str]:
     """List the chunks and records that a migration has replaced."""
-    if not ledger.base:
+    if not ledger.last_switch:
         return []
     files, found = ledger.files, []
     for variable in ledger.layout.variables:
@@ -114,6 +150,6 @@ def superseded_files(ledger: Ledger) -> list[str]:
         found += [key for key in keys if any(other.index_of(key) for other in others)]
     for kind in (DONE, BEGUN, CARRIED):
         for index, numbers in list_records(files, kind).items():
-            first = ledger.base - (kind == CARRIED)
+            first = ledger.last_switch - (kind == CARRIED)
             found += [Record.of(kind, index, n, "").key for n in numbers if n < first]
     return found

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,12 +11,11 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..model import Constants, Point
+from ..store.fence import Fence
 from ..store.layout import TileIndex
-from ..store.ledger import Ledger, layout_of, lengths_in
-from ..store.request import spans_from
-from ..store.tiles import BEGUN, CARRIED, DONE, NOT_RUN, Lengths, Record, Tile
+from ..store.ledger import Ledger
+from ..store.tiles import BEGUN, DONE, NOT_RUN, Lengths, Record, Tile
 from ..sweeps.sweep import Sweep
-from .migration import as_spans
 
 _TILE_OVERHEAD_SECONDS = 0.005
 _SCHEDULER_SECONDS = 0.005  # per task; tasks grow with the cluster so that it keeps up
@@ -63,20 +61,24 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class BasePlan(ABC):
-    """Assignments for a store, grouped into tasks. A shard (i, n) has every nth, from the ith."""
+class Plan:
+    """The work that is left of a ledger's last request. A shard (i, n) has every nth tile of it."""
 
     ledger: Ledger
     sweep: Sweep
     shard: tuple[int, int] | None = None
 
-    @abstractmethod
-    def assignments(self) -> Iterator[Assignment]:
-        """Yield the assignments in the order in which they should start."""
+    @property
+    def fence(self) -> Fence:
+        """Return the fence through which the tiles are written."""
+        return self.ledger.fence
 
     @cached_property
     def remaining(self) -> tuple[int, float]:
         """Return how many runs there are to simulate, and their estimated seconds."""
+        if not (self.ledger.done or self.ledger.begun or self.ledger.last_switch or self.shard):
+            points, _, counts, _ = self.ledger.requests[-1].spans  # without visiting any tile
+            return int(counts.sum()), float(self._run_seconds[points] @ counts)
         runs, seconds = 0, 0.0
         for assignment in self.assignments():
             runs, seconds = runs + assignment.runs, seconds + assignment.seconds
@@ -98,10 +100,6 @@ class BasePlan(ABC):
         if task:
             yield task
 
-
-class Plan(BasePlan):
-    """The work that is left of the ledger's last request."""
-
     @cached_property
     def _run_seconds(self) -> NDArray[np.float64]:
         seconds = np.zeros(len(self.ledger.points))
@@ -121,7 +119,7 @@ class Plan(BasePlan):
         ledger, current = self.ledger, len(self.ledger.requests) - 1
         for index in self._indices():
             tile, rows = ledger.tile(index), ledger.points_of(index[0])
-            wanted = np.maximum(ledger.asked(index, [current]), ledger.owed(index))
+            wanted = np.maximum(ledger.asked(index, [current]), ledger.started(index))
             new, result, begun = wanted > tile.finished, tile, None
             if new.any():
                 done = Record.of(DONE, index, current, ledger.requests[-1].head)
@@ -135,56 +133,3 @@ class Plan(BasePlan):
                 yield Assignment(
                     result, points, constants, sources, tile.finished, seconds, begun=begun
                 )
-
-    @cached_property
-    def remaining(self) -> tuple[int, float]:
-        """Return the runs and seconds that are left, at once for a store without runs."""
-        if self.ledger.done or self.ledger.begun or self.ledger.base or self.shard:
-            return super().remaining
-        points, _, counts, _ = self.ledger.requests[-1].spans
-        return int(counts.sum()), float(self._run_seconds[points] @ counts)
-
-
-class MigrationPlan(BasePlan):
-    """The work of writing a store's runs in the layout of its unfinished migration.
-
-    No shard can go on before all of it is done, so each takes its own part first, then the rest.
-    """
-
-    @cached_property
-    def _spans(self) -> list[NDArray[np.int64]]:
-        """The runs that the store owes, and those that it holds."""
-        ledger = self.ledger
-        kinds = (ledger.owed, lambda index: ledger.tile(index).finished)
-        return [spans_from(as_spans(ledger, lengths)) for lengths in kinds]
-
-    def assignments(self) -> Iterator[Assignment]:
-        """Yield every tile of the new layout that has runs."""
-        ledger, model, target = self.ledger, self.sweep.model, self.ledger.entries[-1]
-        layout, replays = layout_of(target), not ledger.schema.suits(model)
-        shape, (first, count) = layout.tile_shape, self.shard or (0, 1)
-        indices = sorted(
-            {
-                (point // shape[0], column)
-                for point, start, end, _ in self._spans[0].T.tolist()
-                for column in range(start // shape[1], -(-end // shape[1]))
-            }
-        )
-        start = len(indices) * first // count
-        for index in indices[start:] + indices[:start]:
-            wanted, present = (lengths_in([spans], shape, index) for spans in self._spans)
-            described = (target.restated or [])[index[0] * shape[0] :][: shape[0]]
-            points, constants = map(list, zip(*described, strict=True))
-            record = Record.of(CARRIED, index, ledger.fence.request, target.head)
-            overlapping = (
-                range(i * new // old, ((i + 1) * new - 1) // old + 1)
-                for i, new, old in zip(index, shape, ledger.layout.tile_shape, strict=True)
-            )
-            rows, columns = overlapping
-            tiles = (ledger.tile((r, c)) for r in rows if r in ledger.rows() for c in columns)
-            simulated = np.where(wanted > (NOT_RUN if replays else present), wanted, 0)
-            rates = [model.cost(point).seconds_per_generation for point in points]
-            seconds = float(simulated[: len(points)].sum(axis=1, dtype=float) @ rates)
-            result = Tile(ledger.files, layout, index, wanted, record)
-            sources = [tile for tile in tiles if tile.has_runs]
-            yield Assignment(result, points, constants, sources, present, seconds, replays)

@@ -1,20 +1,23 @@
 """How much work and space a sweep needs, and the chunk lengths that suit it.
 
-Nothing here reads a clock or the machine, so one sweep always gives the same chunks.
+The chunk lengths depend on neither a clock nor the machine, so one sweep always gets the same.
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..model import Model, Point
+from ..store.files import Files
 from ..store.grid import is_mostly_empty
 from ..sweeps.sweep import Sweep
 from .memory import check_memory, size_text, usable_memory
+from .trials import mean_lengths
 
 PROCESS_BYTES = 300e6  # Python, numba, Dask and xarray
 
@@ -23,12 +26,13 @@ _SHORTEST_TILE_SECONDS = 0.08
 _TILE_BYTES = 2**24
 _TILE_POPULATION_BYTES = 2**28
 _WINDOW_BYTES = 2**20  # of one run's traces
-_PILOTS, _PILOT_SECONDS = 12, 0.02
+_TRIAL_SECONDS = 0.02
+_TRIAL_BEFORE_A_REFUSAL = 0.15, 1000  # seconds and runs
 _POINT_BYTES = 5000  # the objects that describe a point
 _ROUND_GROWTH = 8
-_COMPRESSED = 0.5
+TRACES_COMPRESSED, REST_COMPRESSED = 0.5, 0.2  # of the rest, most values are zeros
+_SUMMARIES_COMPRESSED = 0.25
 _WHOLE_SUMMARIES = 500
-_SUMMARY_ON_DISK = 3 / 4  # compressed to a quarter: in two spools, and in the store
 _SUMMARY_IN_MEMORY = 0.15  # the values by epoch, by which points are compared
 
 
@@ -53,17 +57,6 @@ def runs_in_turn(model: Model, point: Point, runs: int, samples: int) -> bool:
     return runs * population > _TILE_POPULATION_BYTES and is_larger
 
 
-def trial(sweep: Sweep, point: Point, seconds: float) -> int | None:
-    """Run replicate 0 for an estimated time. Return its last generation if a rule stopped it."""
-    model = sweep.model
-    affordable = int(seconds / model.cost(point).seconds_per_generation)
-    generations = min(sweep.generations_at(point), affordable)
-    batch = model.batch(point, model.constants(point), sweep.seed, np.zeros(1, np.int64))
-    batch.advance(generations, model.blank_traces(point, 1, 1), record_every=generations + 1)
-    results = batch.results()
-    return int(results["last_generation"][0]) if batch.stopped() else None
-
-
 @dataclass(frozen=True)
 class Workload:
     """Estimates for a typical run at each point of a sweep."""
@@ -75,25 +68,21 @@ class Workload:
     sizes: dict[str, int]
     scale: float = 1
     """How many points each stands for, if the sweep is a sample of a larger one."""
+    compression: tuple[Any, Any] = TRACES_COMPRESSED, REST_COMPRESSED
+    """The share of their bytes that traces and other variables take, at all points or at each."""
 
     @classmethod
     def of(cls, sweep: Sweep, *, with_trials: bool) -> "Workload":
         """Estimate a sweep. Where stop rules end runs early, a few short trials say how early."""
-        points = sweep.points
         per_generation, to_start, memory, _ = np.array(sweep.costs).T
-        generations = np.full(len(points), sweep.lengths, float)
+        generations = np.full(len(sweep.points), sweep.lengths, float)
         if with_trials and sweep.model.stops_early:
-            tried = np.unique(np.linspace(0, len(points) - 1, _PILOTS).round().astype(int))
-            lasts = [
-                trial(sweep, points[i], _PILOT_SECONDS) if to_start[i] < 0.1 else None
-                for i in tried
-            ]
             # A run that outlasts its trial is given ten times the trial.
-            unseen = 10 * _PILOT_SECONDS / per_generation[tried]
-            lengths = [
-                guess if last is None else last for last, guess in zip(lasts, unseen, strict=True)
-            ]
-            generations = np.minimum(generations, np.interp(range(len(points)), tried, lengths))
+            lengths, guess = (
+                mean_lengths(sweep, _TRIAL_SECONDS, 1),
+                10 * _TRIAL_SECONDS / per_generation,
+            )
+            generations = np.minimum(generations, np.where(np.isinf(lengths), guess, lengths))
         seconds = to_start + per_generation * generations
         return cls(sweep, seconds, generations, int(memory.max()), sweep.sizes)
 
@@ -109,14 +98,19 @@ class Workload:
         typical = np.mean(sweep.counts) * (1 if sweep.asked is None else _ROUND_GROWTH)
         return min(int(typical), sweep.replicates)
 
-    def stored_bytes(self, record_every: int) -> float:
-        """Return the most space that is needed, with typical compression."""
-        sweep = self.sweep
-        samples = float(self.generations.mean()) // record_every + 1
-        traces = samples * run_bytes(sweep.model, self.sizes, traces=True) * _COMPRESSED
-        rest = run_bytes(sweep.model, self.sizes, traces=False) / 5  # most are zeros
-        summary = _summary_bytes(sweep.model, self.sizes, int(samples)) * _SUMMARY_ON_DISK
-        return sweep.runs * self.scale * (traces + rest) + self.points * summary
+    def bytes_of_a_run(self, record_every: int) -> tuple[NDArray[np.float64], int]:
+        """Return the uncompressed bytes of a run's traces at each point, and of all else it has."""
+        sample, rest = (run_bytes(self.sweep.model, self.sizes, traces=t) for t in (True, False))
+        return sample * (self.generations // record_every + 1), rest
+
+    def stored_bytes(self, record_every: int, copies_of_summaries: int = 2) -> float:
+        """Return the space that is needed. At most, the summaries are in a temporary file too."""
+        sweep, samples = self.sweep, int(self.generations.mean()) // record_every + 1
+        traces, rest = self.bytes_of_a_run(record_every)
+        each = traces * self.compression[0] + rest * self.compression[1]
+        summary = _summary_bytes(sweep.model, self.sizes, samples) * _SUMMARIES_COMPRESSED
+        runs = self.scale * np.sum(np.multiply(sweep.counts, each))
+        return float(runs + copies_of_summaries * self.points * summary)
 
     def summary_bytes(self, points: int) -> float:
         """Return the memory for the summaries of so many points."""
@@ -148,18 +142,32 @@ class Workload:
         fix = f"Run it with --threads {fitting}" if fitting > 0 else "Use smaller populations"
         check_memory(PROCESS_BYTES + busy * each, f"Each thread takes {size_text(each)}. {fix}.")
 
-    def check_fits(self, stored: float, free: float, location: str) -> None:
-        """Refuse a sweep that the disk cannot hold. ``stored`` is the share that it has already."""
-        every = self.sweep.record_every
-        needed = self.stored_bytes(every) * (1 - stored)
-        if needed <= free:
+    def check_space(self, files: Files, stored: float = 0) -> None:
+        """Refuse a sweep that the disk cannot hold. ``stored`` is the share that it has already.
+
+        A stop rule counts only as far as trial runs show that it acts.
+        """
+        every, free, workload, doubt = self.sweep.record_every, files.free_bytes(), self, ""
+        if self.sweep.model.stops_early and self.stored_bytes(every) * (1 - stored) > free:
+            lengths = mean_lengths(self.sweep, *_TRIAL_BEFORE_A_REFUSAL)
+            workload = replace(self, generations=np.minimum(self.generations, lengths))
+            if np.isinf(lengths).any():
+                doubt = (
+                    " No stop rule acted in a short trial, so runs may last to the end. If they "
+                    "will not, lower generations."
+                )
+        if (needed := workload.stored_bytes(every) * (1 - stored)) <= free:
             return
         spacings = (step * 10**power for power in range(10) for step in (1, 2, 5))
-        fitting = next((n for n in spacings if n > every and self.stored_bytes(n) < 0.9 * free), 0)
-        fix = f"record_every = {fitting} would fit" if fitting else "Use fewer replicates or points"
+        fitting = [n for n in spacings if n > every and workload.stored_bytes(n) < 0.9 * free]
+        fix = (
+            f"record_every = {fitting[0]} would fit"
+            if fitting
+            else "Use fewer replicates or points"
+        )
         raise InputError(
-            f"This sweep needs about {size_text(needed)}, but {location} has {size_text(free)} "
-            f"free. {fix}{', in a new store' if stored else ''}."
+            f"This sweep needs about {size_text(needed)}, but {files.location} has "
+            f"{size_text(free)} free. {fix}{', in a new store' if stored else ''}.{doubt}"
         )
 
     def chunks(self) -> dict[str, int]:

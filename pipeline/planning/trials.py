@@ -1,125 +1,105 @@
 """Short runs at a few points of a sweep, which show how long its runs are and what they cost."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...sim.batch import Arrays
 from ..compiling import working_seconds
-from ..errors import InputError
 from ..model import Constants, Point
-from ..store.files import Files
+from ..simulation.runs import RunGroup
 from ..store.grid import Grid
-from ..store.layout import GENERATIONS, LAST_GENERATION
+from ..store.layout import LAST_GENERATION
 from ..sweeps.sweep import Sweep
-from .sizing import Workload, run_bytes
 
-_MOST_POINTS, _MOST_RUNS = 12, 1000
-_TRACE_BYTES = 2**23
-_SLOWEST_START = 1.0
-_SECONDS_BEFORE_A_REFUSAL = 2.0
+_MOST_POINTS = 12
+_TRACE_VALUES = 2**20
 _LONGEST_OVER_MEAN = 4
 
 
-@dataclass(frozen=True)
-class Trial:
-    """What the first runs of one point did, within a budget of time."""
+class Trial(NamedTuple):
+    """What the first runs of one point did."""
 
     runs: int
     ended: int
-    """How many reached a stop rule or their last generation."""
+    """How many have their true length. If no rule stopped any, none counts as ended."""
     generations: int
     """Of all runs together."""
-    seconds: float
+    slowness: float
+    """Their time over that which the model expects."""
     values: Arrays
-    """Every variable of the largest batch."""
+    """Every variable, but of long traces only the beginning."""
 
-    def lengths(self, limit: int, *, stops_early: bool) -> tuple[float, float]:
-        """Return a low and a high estimate of the mean length of the point's runs."""
-        if not stops_early:
-            return limit, limit
-        if not self.ended:
-            return self.generations / max(self.runs, 1), limit
-        mean, doubt = self.generations / self.ended, 1 + 2 / math.sqrt(self.ended)
-        return min(mean / doubt, limit), min(mean * doubt, limit)
+    @property
+    def mean_length(self) -> float:
+        """Return the estimated mean length under a stop rule, or infinity if it never acted."""
+        return self.generations / self.ended if self.ended else math.inf
 
 
-def try_point(
-    sweep: Sweep, point: Point, constants: Constants, seconds: float, record_every: int
+def trial(
+    sweep: Sweep, point: Point, constants: Constants, seconds: float, most_runs: int
 ) -> Trial:
-    """Make a point's first runs, in ever larger batches, for an estimated time."""
+    """Make a point's first runs, as many and as long as the model expects to take ``seconds``."""
+    cost = sweep.model.cost(point)
+    budget = int(seconds / cost.seconds_per_generation)
+    first = _first_runs(sweep, point, constants, 1, budget)
+    each = cost.seconds_to_start + cost.seconds_per_generation * (first.generations + 1)
+    if (runs := min(int(seconds / each), most_runs)) < 2:
+        return first
+    return _first_runs(
+        sweep, point, constants, runs, min(budget, budget * _LONGEST_OVER_MEAN // runs)
+    )
+
+
+def _first_runs(sweep: Sweep, point: Point, constants: Constants, runs: int, most: int) -> Trial:
     model, limit = sweep.model, sweep.generations_at(point)
-    cost, sample_bytes = model.cost(point), run_bytes(model, model.sizes(point), traces=True)
-    if cost.seconds_to_start > _SLOWEST_START:
-        return Trial(0, 0, 0, 0, {})
-    start = 1 + cost.seconds_to_start / cost.seconds_per_generation  # all in generations
-    room = _TRACE_BYTES // max(sample_bytes, 1) * record_every
-    budget = max(min(seconds / cost.seconds_per_generation, room), 2)
-    runs = ended = generations = most = 0
-    spent, kept, count, left = 0.0, {}, 1, budget
-    while count:
-        length = min(limit, int(left * min(1, _LONGEST_OVER_MEAN / count)))
-        batch = model.batch(point, constants, sweep.seed, runs + np.arange(count))
-        traces = model.blank_traces(point, count, length // record_every + 1)
-        began = working_seconds()
-        batch.advance(length, traces, record_every=record_every)
-        spent += working_seconds() - began
-        values = dict.fromkeys((GENERATIONS.name, LAST_GENERATION.name), np.full(count, length))
-        values |= traces | batch.results()
-        last = values[LAST_GENERATION.name]
-        if count > most:
-            most, kept = count, values
-        runs, generations = runs + count, generations + int(last.sum())
-        ended += count if length == limit else int(np.count_nonzero(last < length))
-        used = generations + runs * start
-        left = max(budget - used, 0)
-        count = min(int(left * runs / used), 4 * runs, min(sweep.replicates, _MOST_RUNS) - runs)
-    return Trial(runs, ended, generations, spent, kept)
+    length, width = min(limit, most), sum(v.size for v in model.blank_traces(point, 1, 1).values())
+    window = 1 + _TRACE_VALUES // (runs * width + 1)
+    group = RunGroup(
+        model, point, constants, sweep.seed, np.arange(runs), length, sweep.record_every
+    )
+    began, traces = working_seconds(), group.advance(window)
+    while not group.has_ended:
+        group.advance(window)
+    seconds, values = working_seconds() - began, traces | group.results()
+    stopped = int(np.count_nonzero(values[LAST_GENERATION.name] < length))
+    ended = runs if stopped and length == limit else stopped
+    generations, cost = int(values[LAST_GENERATION.name].sum()), model.cost(point)
+    expected = runs * cost.seconds_to_start + generations * cost.seconds_per_generation
+    return Trial(runs, ended, generations, (seconds + 1e-3) / (expected + 1e-3), values)
 
 
-def points_to_try(workload: Workload) -> Iterator[int]:
-    """Yield the numbers of a few points, by turns in proportion to their cost and at random."""
-    rng, seconds = np.random.default_rng(0), workload.seconds
-    draws = rng.exponential(size=(2, len(seconds)))
-    orders = np.argsort([draws[0] / (seconds + 1e-9), draws[1]])[:, :_MOST_POINTS]
-    return iter([*dict.fromkeys(orders.T.ravel().tolist())][:_MOST_POINTS])
+def at_every_point(
+    sweep: Sweep, measure: Callable[[int], Any], most_seconds: float = math.inf
+) -> NDArray[np.float64]:
+    """Measure a few points, by their numbers, and give every point the result of the nearest.
 
-
-def nearest(sweep: Sweep, tried: list[int]) -> NDArray[np.intp]:
-    """Return for each point which of the ``tried`` ones is closest to it on the grid."""
-    grid = Grid(sweep.grid, sweep.points)
-    places = np.array([grid.places[dim] / len(grid.values[dim]) for dim in grid.dims]).T
-    distances = [np.square(places - places[number]).sum(axis=1) for number in tried]
-    return np.asarray(np.argmin(distances, axis=0))
-
-
-def check_space(workload: Workload, files: Files, stored: float = 0) -> None:
-    """Refuse a sweep that the disk cannot hold. ``stored`` is the share that it has already.
-
-    A stop rule counts only as far as trial runs show that it acts.
+    They are chosen by turns in proportion to their cost and at random, as long as time allows.
     """
-    sweep, free = workload.sweep, files.free_bytes()
-    if workload.stored_bytes(sweep.record_every) * (1 - stored) <= free:
-        return
-    doubt = ""
-    if sweep.model.stops_early:
-        tried = list(points_to_try(workload))
-        lengths, seconds = [], _SECONDS_BEFORE_A_REFUSAL / len(tried)
-        for point in (sweep.points[number] for number in tried):
-            limit = sweep.generations_at(point)
-            found = try_point(sweep, point, sweep.model.constants(point), seconds, limit + 1)
-            lengths.append(found.generations / found.ended if found.ended else np.inf)
-            if not found.ended:
-                doubt = (
-                    f" No stop rule acted in a trial of {found.generations:,} generations, so runs "
-                    "may last to the end. If they will not, lower generations."
-                )
-        expected = np.minimum(workload.generations, np.take(lengths, nearest(sweep, tried)))
-        workload = replace(workload, generations=expected)
-    try:
-        workload.check_fits(stored, free, files.location)
-    except InputError as error:
-        raise InputError(f"{error}{doubt}") from None
+    costs = [cost.seconds_per_generation + 1e-12 for cost in sweep.costs]
+    draws = np.random.default_rng(0).exponential(size=(2, len(costs)))
+    orders = np.argsort([draws[0] / costs, draws[1]])[:, :_MOST_POINTS]
+    found, began = dict[int, Any](), working_seconds()
+    for number in [*dict.fromkeys(orders.T.ravel().tolist())][:_MOST_POINTS]:
+        found[number] = measure(number)
+        if working_seconds() - began > most_seconds:
+            break
+    grid = Grid(list(sweep.grid), sweep.points)
+    places = np.array([grid.places[dim] / len(grid.values[dim]) for dim in grid.dims]).T
+    distances = [np.square(places - places[number]).sum(axis=1) for number in found]
+    return np.take(np.array([*found.values()], float), np.argmin(distances, axis=0), axis=0)
+
+
+def mean_lengths(sweep: Sweep, seconds: float, most_runs: int) -> NDArray[np.float64]:
+    """Return `Trial.mean_length` for every point, from trials of about ``seconds`` each."""
+
+    def measure(number: int) -> float:
+        point = sweep.points[number]
+        if sweep.costs[number].seconds_to_start > 5 * seconds:
+            return math.inf
+        return trial(sweep, point, sweep.model.constants(point), seconds, most_runs).mean_length
+
+    return at_every_point(sweep, measure)

@@ -176,8 +176,8 @@ def write_report(
     is_whole = present.rstrip().endswith(b"</html>")
     if model.is_built_in and is_whole and _stamp(ledger, location).encode() in present:
         return False
-    if groups is None and (listing := summaries.listed(ledger)).is_of_this_code:
-        groups = summaries.read(ledger, listing) if model.is_built_in else None
+    if groups is None and model.is_built_in and summaries.listed(ledger).is_of_this_code:
+        groups = summaries.read(ledger)
     are_stored = bool(groups)
     if not groups:
         from ..analysis.selections import summarise_now

@@ -16,7 +16,7 @@ from ..planning.migration import current_constants
 from ..planning.sizing import run_bytes
 from ..spelling import match_keys, point_text
 from ..store.files import Location
-from ..store.layout import GENERATIONS, LAST_GENERATION, REPLICATE, definition
+from ..store.layout import LAST_GENERATION, REPLICATE, definition, recorded_by
 from ..store.ledger import Ledger
 from ..store.status import Status
 from ..store.tiles import NOT_RUN
@@ -135,7 +135,7 @@ def replay(
         fresh = group.advance(last + 1)
     fresh |= group.results()
 
-    variables = (GENERATIONS, LAST_GENERATION, *model.run_variables())
+    variables = recorded_by(model)
     for variable in layout.variables:
         if definition(variable) in map(definition, variables):
             again = fresh[variable.name][0]

@@ -69,7 +69,6 @@ class TileWriter:
 
     def _start(self) -> list[_Going]:
         layout, going = self.layout, list[_Going]()
-        first_replicate = self.tile.index[1] * layout.tile_shape[1]
         wanted = np.where(self.copied, NOT_RUN, self.tile.finished)
         runs = np.count_nonzero(wanted > NOT_RUN)
         described = zip(self.assignment.points, self.assignment.constants, strict=True)
@@ -82,7 +81,7 @@ class TileWriter:
                     self.model, point, int(runs), samples
                 )
                 for part in np.split(columns, len(columns) if in_turn else 1):
-                    group = start(first_replicate + part, generations, layout.record_every)
+                    group = start(self.tile.replicates[part], generations, layout.record_every)
                     going.append((row, part, GroupAtOnce(group) if in_turn else group))
         return going
 
@@ -105,9 +104,9 @@ class TileWriter:
     def _advance(self, going: _Going, traces: _Values, ends: _Values) -> bool:
         """Simulate one window, and return whether the runs go on."""
         row, columns, group = going
-        _place(traces, row, columns, group.advance(self.sizes["generation"]))
+        put_runs(traces, row, columns, group.advance(self.sizes["generation"]))
         if group.has_ended:
-            _place(ends, row, columns, group.results())
+            put_runs(ends, row, columns, group.results())
         return not group.has_ended
 
     def _check_replayed(self, variable: Variable, values: NDArray[Any], window: int) -> None:
@@ -148,7 +147,8 @@ class TileWriter:
         return None if np.array_equal(chunk, blank, equal_nan=True) else chunk
 
 
-def _place(wholes: _Values, row: int, columns: NDArray[np.int64], values: Arrays) -> None:
+def put_runs(wholes: _Values, row: int, columns: NDArray[np.int64], values: Arrays) -> None:
+    """Put the values of one point's runs into arrays over (point, replicate, ...)."""
     for variable, whole in wholes.items():
         part = values[variable.name]
         whole[row][(slice(None), *map(slice, part.shape[1:]))][columns] = part

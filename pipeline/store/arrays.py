@@ -63,6 +63,11 @@ def crc(content: bytes) -> int:
     return int(google_crc32c.value(content))
 
 
+def with_checksum(content: bytes) -> bytes:
+    """Return some bytes, followed by their CRC-32C."""
+    return content + crc(content).to_bytes(CHECKSUM_BYTES, "little")
+
+
 def stated_crc(chunk: bytes) -> int:
     """Return the checksum with which a chunk ends."""
     return int.from_bytes(chunk[-CHECKSUM_BYTES:], "little")
@@ -120,7 +125,7 @@ class Array:
     """The description of one Zarr array.
 
     ``dtype`` is a NumPy name or "string". Integers are ``masked`` if -1 stands for missing.
-    ``key_encoding`` is a position in `KEY_ENCODINGS`.
+    ``key_encoding`` is a position in `KEY_ENCODINGS`. With ``inner_chunks``, a chunk is a shard.
     """
 
     path: str
@@ -131,6 +136,7 @@ class Array:
     attrs: Mapping[str, Any]
     masked: bool = False
     key_encoding: int = 0
+    inner_chunks: Index = ()
 
     @classmethod
     def described_by(cls, path: str, metadata: Mapping[str, Any]) -> "Array":
@@ -139,7 +145,8 @@ class Array:
         masked = attrs.pop("_FillValue", None) is not None
         dims, shape = tuple(metadata["dimension_names"]), tuple(metadata["shape"])
         chunks = tuple(metadata["chunk_grid"]["configuration"]["chunk_shape"])
-        return cls(path, dims, shape, chunks, metadata["data_type"], attrs, masked)
+        inner = tuple(metadata["codecs"][0].get("configuration", {}).get("chunk_shape", ()))
+        return cls(path, dims, shape, chunks, metadata["data_type"], attrs, masked, 0, inner)
 
     @property
     def fill(self) -> Any:
@@ -149,14 +156,17 @@ class Array:
     def metadata(self) -> dict[str, Any]:
         """Return the content of the array's zarr.json."""
         encoding, separator = KEY_ENCODINGS[self.key_encoding]
+        little_endian = {"name": "bytes", "configuration": {"endian": "little"}}
         codecs: list[dict[str, Any]] = [{"name": "vlen-utf8", "configuration": {}}]
         if self.dtype != "string":
             compression = {"cname": "lz4", "clevel": 5, "shuffle": "bitshuffle", "blocksize": 0}
-            size = np.dtype(self.dtype).itemsize
-            codecs = [
-                {"name": "bytes", "configuration": {"endian": "little"}},
-                {"name": "blosc", "configuration": {"typesize": size, **compression}},
-            ]
+            sized = {"typesize": np.dtype(self.dtype).itemsize, **compression}
+            codecs = [little_endian, {"name": "blosc", "configuration": sized}]
+        codecs.append({"name": "crc32c"})
+        if self.inner_chunks:
+            shard = {"chunk_shape": list(self.inner_chunks), "codecs": codecs}
+            index = {"index_codecs": [little_endian, codecs[-1]], "index_location": "start"}
+            codecs = [{"name": "sharding_indexed", "configuration": shard | index}]
         return {
             "zarr_format": 3,
             "node_type": "array",
@@ -166,7 +176,7 @@ class Array:
             "fill_value": "NaN" if self.dtype.startswith("float") else self.fill,
             "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": list(self.chunks)}},
             "chunk_key_encoding": {"name": encoding, "configuration": {"separator": separator}},
-            "codecs": [*codecs, {"name": "crc32c"}],
+            "codecs": codecs,
             # xarray masks an integer only by this attribute, and refuses it on a float.
             "attributes": {**self.attrs, **({"_FillValue": -1} if self.masked else {})},
         }
@@ -182,10 +192,14 @@ class Array:
         index = tuple(map(int, re.findall("[0-9]+", key.removeprefix(self.path))))
         return index if len(index) == len(self.dims) and self.key(index) == key else None
 
+    @property
+    def counts(self) -> Index:
+        """Return the number of chunks along each dimension."""
+        return tuple(-(-size // chunk) for size, chunk in zip(self.shape, self.chunks, strict=True))
+
     def indices(self) -> Iterator[Index]:
         """Yield the index of every chunk."""
-        counts = (-(-size // chunk) for size, chunk in zip(self.shape, self.chunks, strict=True))
-        return itertools.product(*map(range, counts))
+        return itertools.product(*map(range, self.counts))
 
     def region(self, index: Index) -> tuple[slice, ...]:
         """Return the part of the array that a chunk holds."""
@@ -213,7 +227,7 @@ class Array:
             content = bytes(VLenUTF8().encode(values))
         else:
             content = blosc.compress(np.ascontiguousarray(values), b"lz4", 5, blosc.BITSHUFFLE)
-        return content + crc(content).to_bytes(CHECKSUM_BYTES, "little")
+        return with_checksum(content)
 
     def decode(self, content: bytes | None, location: str, index: Index) -> NDArray[Any]:
         """Return a chunk's values, or raise `DamageError`."""

@@ -2,18 +2,12 @@
 
 import uuid
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
-from xarray.backends import BackendArray, BackendEntrypoint
-from xarray.core import indexing
+from xarray.backends import BackendEntrypoint
 
 from ..errors import InputError
-
-if TYPE_CHECKING:
-    from ..model import Variable
 
 
 class EpochalBackend(BackendEntrypoint):
@@ -57,14 +51,13 @@ class EpochalBackend(BackendEntrypoint):
         from .view import as_tree, run_groups
 
         ledger = Ledger.at(filename_or_obj)
-        groups = run_groups(ledger) | summaries.read(ledger)
+        stored, masks = ledger.schema.variables + ledger.schema.constants, mask_and_scale
+        if not isinstance(masks, Mapping):
+            masks = {variable.name: masks for variable in stored}
+        unmasked = [variable for variable in stored if not masks.get(variable.name, True)]
+        groups = run_groups(ledger, as_stored=unmasked) | summaries.read(ledger)
         if (chosen := (group or "").strip("/")) and chosen not in groups:
             raise InputError(f"The store has no group {group!r}, only {', '.join(groups)}.")
-        for stored in (*ledger.schema.variables, *ledger.schema.constants):
-            masks = mask_and_scale
-            if not (masks.get(stored.name, True) if isinstance(masks, Mapping) else masks):
-                dataset = groups[stored.group]
-                dataset[stored.name] = _unmasked(dataset.variables[stored.name], stored)
         dropped = [drop_variables] if isinstance(drop_variables, str) else [*(drop_variables or ())]
         for name, dataset in groups.items():
             if decode_times or decode_timedelta:
@@ -94,24 +87,3 @@ class _DistinctVariable(xr.Variable):
         if name := (given := options.get("from_array_kwargs") or {}).get("name"):
             options["from_array_kwargs"] = given | {"name": f"{name}-{uuid.uuid4().hex}"}
         return self.to_base_variable().chunk(*arguments, **options)
-
-
-def _unmasked(values: xr.Variable, stored: "Variable") -> xr.Variable:
-    """Return a variable in its stored type, in which whole numbers have a value for "missing"."""
-    attrs = values.attrs | ({"_FillValue": -1} if stored.missing == -1 else {})
-    data = indexing.LazilyIndexedArray(_AsStored(values, stored))
-    return xr.Variable(values.dims, data, attrs, values.encoding)
-
-
-class _AsStored(BackendArray):
-    def __init__(self, values: xr.Variable, stored: "Variable") -> None:
-        self.values, self.missing = values, stored.missing
-        self.shape, self.dtype = values.shape, np.dtype(stored.dtype)
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
-        outer = indexing.IndexingSupport.OUTER
-        return indexing.explicit_indexing_adapter(key, self.shape, outer, self._read)  # type: ignore[no-any-return]
-
-    def _read(self, key: tuple[Any, ...]) -> NDArray[Any]:
-        part = self.values[key].values
-        return np.where(np.isnan(part), self.missing, part).astype(self.dtype)

@@ -1,13 +1,14 @@
 """Read a store of format 1, which records neither its schema nor the checksums of its tiles.
 
-`epochal run` migrates such a store. Until then, the schema comes from its Zarr metadata.
+`epochal run` migrates such a store. Until then, the schema comes from its Zarr metadata. Only the
+ledger uses this module.
 """
 
 import itertools
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..axes import rounded
 from ..errors import DamageError, InputError
-from ..model import Dimension, Point, Variable
+from ..model import Constants, Dimension, Point, Variable
 from .arrays import METADATA, Array, intact
 from .files import Files
 from .grid import Grid
@@ -33,8 +34,8 @@ _OUTDATED = {
 
 
 def outdated(last: Request) -> dict[str, str]:
-    """Return the attribute that says which of a store's numbers have changed since, if any have."""
-    if last.format > 1 or last.sweep["model"] not in _OUTDATED:
+    """Return the attribute that says which stored numbers have changed since, if any have."""
+    if last.sweep["model"] not in _OUTDATED:
         return {}
     return {
         "outdated": f"This store is from epochal 0.1.0. {_OUTDATED[last.sweep['model']]} "
@@ -43,7 +44,7 @@ def outdated(last: Request) -> dict[str, str]:
 
 
 def request(fields: Mapping[str, Any]) -> Request:
-    """Return a request of format 1 with today's fields, but for those that `describe` gives."""
+    """Return a request of format 1 with today's fields, but for those that `completed` adds."""
     asked = {name: fields["sweep"][name] for name in ("replicates", "generations")}
     editions = {"traces": 0, "others": 0}
     unknown: dict[str, Any] = {name: {} for name in ("schema", "sizes", "derived", "extents")}
@@ -71,13 +72,11 @@ def _variable(array: Array, leading: int) -> Variable:
     return Variable(group, name, array.dims[leading:], *meaning, array.dtype, attrs)
 
 
-def describe(
-    files: Files, last: Request, points: list[Point], constants: Mapping[str, int]
-) -> dict[str, Any]:
-    """Return the ``schema``, ``sizes``, ``derived`` and ``extents`` that format 1 lacks.
-
-    ``constants`` has the greatest length of each constant.
-    """
+def completed(
+    files: Files, last: Request, points: list[Point], of_points: list[Constants]
+) -> Request:
+    """Return the last request with its ``schema``, ``sizes``, ``derived`` and ``extents``."""
+    constants = {name: max(len(own[name]) for own in of_points) for name in of_points[0]}
     arrays = [array for array in _arrays(files) if array.path.count("/") == 1]
     per_run = [array for array in arrays if array.dims[:2] == ("point", "replicate")]
     # Groups of the user's own can have these dimensions too, but not these chunks.
@@ -101,8 +100,8 @@ def describe(
     )
     is_royal_road, grid = last.sweep["model"] == "royal-road", Grid(schema.axes, points)
     derived = grid.derived(names, _royal_road_point if is_royal_road else dict)
-    extents = grid.extents(_royal_road_sizes, _royal_road_point) if is_royal_road else {}
-    return {"schema": schema.to_json(), "sizes": sizes, "derived": derived, "extents": extents}
+    extents = grid.over_axes(_royal_road_sizes, _royal_road_point) if is_royal_road else {}
+    return replace(last, schema=schema.to_json(), sizes=sizes, derived=derived, extents=extents)
 
 
 def _dimension(files: Files, array: Array) -> Dimension:

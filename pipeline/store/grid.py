@@ -71,13 +71,11 @@ class Grid:
     def derived(self, names: Iterable[str], complete: Callable[[Point], Point]) -> Derived:
         """Return the parameters that are no axes. ``complete`` gives them where no point is."""
         names = [name for name in names if name not in self.values]
-        return self._over_axes(lambda cell: {name: cell.get(name) for name in names}, complete)
+        return self.over_axes(lambda cell: {name: cell.get(name) for name in names}, complete)
 
-    def extents(self, sizes: Describe, complete: Callable[[Point], Point]) -> Derived:
-        """Return each point's own size along each dimension, beyond which arrays hold padding."""
-        return self._over_axes(sizes, complete)
+    def over_axes(self, describe: Describe, complete: Callable[[Point], Point]) -> Derived:
+        """Return each value that ``describe`` gives a point, over the axes that change it."""
 
-    def _over_axes(self, describe: Describe, complete: Callable[[Point], Point]) -> Derived:
         def of_cell(values: Point) -> Mapping[str, Any]:
             with suppress(InputError):  # two sweeps can span a corner that makes no sense
                 return describe(complete(values))

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from ..model import Dimension, Model, Point, Variable
+from ..model import Dimension, Model, Variable
 from .arrays import KEY_ENCODINGS, Array
 
 TileIndex = tuple[int, int]
@@ -26,6 +26,11 @@ GENERATION = Dimension("generation", "generation", "generations")
 
 LABELS = "labels of a dimension"
 """The key in `Layout.chunks` for the coordinates and constants along a model's dimensions."""
+
+
+def recorded_by(model: Model) -> tuple[Variable, ...]:
+    """Return the per-run variables of a new store."""
+    return GENERATIONS, LAST_GENERATION, *model.run_variables()
 
 
 def definition(variable: Variable) -> tuple[object, ...]:
@@ -46,18 +51,6 @@ class Schema:
     dimensions: tuple[Dimension, ...]
 
     @classmethod
-    def of(cls, model: Model, axes: set[str], point: Point) -> Self:
-        """Return the schema of a model's runs, at points like this one."""
-        parameters = {axis.name: axis.attrs for axis in model.coordinates(point, axes)}
-        return cls(
-            tuple(name for name in parameters if name in axes),
-            parameters,
-            (GENERATIONS, LAST_GENERATION, *model.run_variables()),
-            model.constant_variables(),
-            model.dimensions(),
-        )
-
-    @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
         """Return the schema that `to_json` described."""
         variables, constants = (
@@ -74,10 +67,15 @@ class Schema:
         """Return the schema as plain values."""
         return asdict(self)
 
+    def has(self, *variables: Variable) -> bool:
+        """Return whether the store holds all these variables or constants, as they are defined."""
+        return {*map(definition, variables)} <= {*map(definition, self.variables + self.constants)}
+
     def suits(self, model: Model) -> bool:
-        """Return whether the stored variables and constants are those that the model makes."""
-        made = (GENERATIONS, LAST_GENERATION, *model.run_variables(), *model.constant_variables())
-        return set(map(definition, made)) == set(map(definition, self.variables + self.constants))
+        """Return whether the model makes all that is stored. It may record further variables."""
+        made = {*map(definition, recorded_by(model) + model.constant_variables())}
+        is_made = {*map(definition, self.variables + self.constants)} <= made
+        return is_made and self.has(*model.constant_variables())
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ class Layout:
     chunks: Mapping[str, int]
     """The length of a chunk along each dimension."""
     editions: Mapping[str, int]
-    """For "traces" and for "others", a number that rises when their chunks are written anew."""
+    """For "traces" and for "others", which of `KEY_ENCODINGS` their chunks have, in rotation."""
 
     @cached_property
     def groups(self) -> tuple[str, ...]:

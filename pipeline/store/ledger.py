@@ -6,9 +6,10 @@ after the data. ``begun/P.R.N`` comes before finished runs are replaced by longe
 them until a ``done`` follows. docs/format.md has the details.
 """
 
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -145,7 +146,7 @@ class Ledger:
         """Return the ledger with the runs finished since. Raise if another sweep has taken over."""
         fresh = replace(self, listed={kind: list_records(self.files, kind) for kind in self.listed})
         self.fence.check()
-        unchanged = ("_last", "schema", "layout", "_described", "points", "constants", "sizes")
+        unchanged = ("last", "schema", "layout", "_described", "points", "constants", "sizes")
         vars(fresh).update({name: vars(self)[name] for name in unchanged if name in vars(self)})
         return fresh
 
@@ -163,7 +164,7 @@ class Ledger:
 
     @property
     def fence(self) -> Fence:
-        """Return the means by which the newest request writes."""
+        """Return the fence through which the command of the newest request writes."""
         return Fence(self.files, len(self.entries) - 1, self.entries[-1].head, self.files)
 
     @cached_property
@@ -177,14 +178,22 @@ class Ledger:
         """Return the request that describes where an unfinished migration leads."""
         return self.entries[-1] if len(self.entries) > len(self.requests) else None
 
+    @property
+    def has_checksums(self) -> bool:
+        """Return whether the records and the root list checksums, which format 1 did not."""
+        return self.requests[-1].format > 1
+
+    @property
+    def outdated(self) -> dict[str, str]:
+        """Return the attribute that says which stored numbers have changed since, if any have."""
+        return {} if self.has_checksums else format_1.outdated(self.requests[-1])
+
     @cached_property
-    def _last(self) -> Request:
-        """The last request in force, with what format 1 left out."""
-        last = self.requests[-1]
-        if last.format > 1:
-            return last
-        lengths = {name: max(len(c[name]) for c in self.constants) for name in self.constants[0]}
-        return replace(last, **format_1.describe(self.files, last, self.points, lengths))
+    def last(self) -> Request:
+        """Return the last request in force, with all of today's fields."""
+        if self.has_checksums:
+            return self.requests[-1]
+        return format_1.completed(self.files, self.requests[-1], self.points, self.constants)
 
     @property
     def sweep(self) -> dict[str, Any]:
@@ -194,22 +203,12 @@ class Ledger:
     @cached_property
     def schema(self) -> Schema:
         """Return the axes, variables and dimensions of the store."""
-        return Schema.from_json(self._last.schema)
-
-    @property
-    def derived(self) -> dict[str, Any]:
-        """Return the derived parameters over the grid, as from `Grid.derived`."""
-        return self._last.derived
-
-    @property
-    def extents(self) -> dict[str, Any]:
-        """Return the size of each point along each dimension, as from `Grid.extents`."""
-        return self._last.extents
+        return Schema.from_json(self.last.schema)
 
     @cached_property
     def layout(self) -> Layout:
         """Return how the runs are stored."""
-        return layout_of(self._last)
+        return layout_of(self.last)
 
     @cached_property
     def _described(self) -> list[tuple[Point, Constants]]:
@@ -245,13 +244,13 @@ class Ledger:
             "point": len(self.points),
             "replicate": int(self._reach.max()),
             "generation": longest // self.sweep["record_every"] + 1,
-            **self._last.sizes,
+            **self.last.sizes,
         }
 
     @property
     def is_open_ended(self) -> bool:
         """Return whether runs can stop early, under a limit that may lie far beyond them all."""
-        return self._last.stops_early and self.sizes["generation"] > _MOST_EMPTY_SAMPLES
+        return self.last.stops_early and self.sizes["generation"] > _MOST_EMPTY_SAMPLES
 
     @cached_property
     def shown_sizes(self) -> dict[str, int]:
@@ -269,17 +268,17 @@ class Ledger:
         return self.sizes | {"generation": longest}
 
     @cached_property
-    def base(self) -> int:
+    def last_switch(self) -> int:
         """Return the number of the request that completed the last migration, or else 0."""
         return max((n for n, r in enumerate(self.requests) if r.carried is not None), default=0)
 
     @cached_property
-    def _carried(self) -> Spans:
-        return spans_from(self.requests[self.base].carried or [])
+    def _migrated_runs(self) -> Spans:
+        return spans_from(self.requests[self.last_switch].carried or [])
 
     def _in_force(self, kind: str) -> Records:
         numbers = {
-            tile: [n for n in ns if n >= self.base] for tile, ns in self.listed[kind].items()
+            tile: [n for n in ns if n >= self.last_switch] for tile, ns in self.listed[kind].items()
         }
         return {tile: requests for tile, requests in numbers.items() if requests}
 
@@ -297,25 +296,39 @@ class Ledger:
         """Return the longest that any of these requests asks each run of a tile to be."""
         return lengths_in((self.requests[n].spans for n in requests), self.layout.tile_shape, index)
 
-    def owed(self, index: TileIndex) -> Lengths:
+    def started(self, index: TileIndex) -> Lengths:
         """Return the runs that a tile holds, with those that are being replaced by longer ones."""
         requests = (*self.done.get(index, ()), *self.begun.get(index, ()))
-        spans = [self._carried, *(self.requests[number].spans for number in requests)]
+        spans = [self._migrated_runs, *(self.requests[number].spans for number in requests)]
         return lengths_in(spans, self.layout.tile_shape, index)
+
+    def as_spans(self, lengths: Callable[[TileIndex], Lengths]) -> list[list[int]]:
+        """Return these runs of all tiles as rows of point, first replicate, end and length."""
+        spans = []
+        for row in self.rows():
+            runs = np.concatenate([lengths(index) for index in self.indices([row])], axis=1)
+            for point, of_point in enumerate(runs, self.points_of(row).start):
+                edges = np.flatnonzero(np.diff(of_point, prepend=NOT_RUN, append=NOT_RUN)).tolist()
+                spans += [
+                    [point, first, end, int(of_point[first])]
+                    for first, end in itertools.pairwise(edges)
+                    if of_point[first] > NOT_RUN
+                ]
+        return spans
 
     def tile(self, index: TileIndex) -> Tile:
         """Return a tile with its finished runs, and the record that describes them."""
         done, begun = self.done.get(index, []), self.begun.get(index, [])
-        kind, number = (DONE, done[-1]) if done else (CARRIED, self.base - 1)
+        kind, number = (DONE, done[-1]) if done else (CARRIED, self.last_switch - 1)
         fulfilled = (self.requests[n].spans for n in (*done, *begun) if n <= number)
-        finished = lengths_in([self._carried, *fulfilled], self.layout.tile_shape, index)
+        finished = lengths_in([self._migrated_runs, *fulfilled], self.layout.tile_shape, index)
         if interrupted := [n for n in begun if n > number]:
             kind, number = BEGUN, interrupted[-1]
             finished[finished < self.asked(index, interrupted)] = NOT_RUN
         record = Record.of(kind, index, number, self.requests[number].head)
         parts = (self.files, self.layout, index, finished, record)
-        if self.requests[-1].format == 1:
-            return format_1.Format1Tile(*parts, model=self.sweep["model"], sizes=self._last.sizes)
+        if not self.has_checksums:
+            return format_1.Format1Tile(*parts, model=self.sweep["model"], sizes=self.last.sizes)
         return Tile(*parts)
 
     def rows(self) -> range:
@@ -336,7 +349,7 @@ class Ledger:
 
     def tiles(self, rows: Iterable[int] | None = None) -> Iterator[Tile]:
         """Yield the tiles of these rows, or of all, that have finished runs."""
-        known = (index for index in self.indices(rows) if self.base or index in self.done)
+        known = (index for index in self.indices(rows) if self.last_switch or index in self.done)
         return (tile for tile in map(self.tile, known) if tile.has_runs)
 
     @cached_property

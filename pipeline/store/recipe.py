@@ -15,7 +15,7 @@ Table = dict[str, Any]
 
 def _with_runs(ledger: Ledger) -> list[Request]:
     """Return the last request, after the earlier ones that can have added runs."""
-    numbers = {*range(ledger.base), len(ledger.requests) - 1}
+    numbers = {*range(ledger.last_switch), len(ledger.requests) - 1}
     numbers = numbers.union(*ledger.done.values(), *ledger.begun.values())
     return [r for number, r in enumerate(ledger.requests) if number in numbers and not r.migrating]
 
@@ -58,7 +58,7 @@ def _spans_a_grid(ledger: Ledger) -> bool:
     """Return whether the points fill much of their grid, and each of its cells is a valid GA."""
     cells = math.prod(len({point[axis] for point in ledger.points}) for axis in ledger.schema.axes)
     return not is_mostly_empty(cells, len(ledger.points)) and not any(
-        None in laid_out(sizes) for _, sizes in ledger.extents.values()
+        None in laid_out(sizes) for _, sizes in ledger.last.extents.values()
     )
 
 

@@ -5,19 +5,17 @@ the finished runs. Each says which state of the ledger it summarises, and which 
 """
 
 import json
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from itertools import chain
+from functools import cache, partial
+from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..versions import code_version
-from . import format_1
 from .arrays import (
     METADATA,
     Array,
@@ -35,13 +33,12 @@ from .grid import is_mostly_empty
 from .ledger import ChangedError, Ledger
 from .metadata import Nodes, ZarrMetadata, metadata_files
 from .request import FOLDER
-from .spool import Spool, spool_for
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _CHUNK_VALUES = 2**18
-_KEYS_AT_ONCE = 64
+_KEYS_AT_ONCE, _BYTES_AT_ONCE = 64, 2**23
 _CHECKSUMS = "summary_checksums"
 _NAME = "name_in_epochal"
 _OUR_ARRAY = b'{"zarr_format":3,"node_type":"array","shape"'  # Zarr itself indents its JSON
@@ -52,7 +49,7 @@ def _group(path: str) -> str:
 
 
 class Listing(NamedTuple):
-    """The summaries as the root lists them. Format 1 has no ``checksums``."""
+    """The summaries as the root lists them. Without ``checksums``, all chunks exist."""
 
     nodes: Nodes
     checksums: dict[str, int] | None = None
@@ -96,8 +93,7 @@ def listed(ledger: Ledger) -> Listing:
         nodes = {path: n for path, n in nodes.items() if _group(path) not in ledger.layout.groups}
         described = {nodes[_group(path)]["attributes"]["summarises"] for path in nodes}
         if described == {ledger.fingerprint}:
-            has_checksums = ledger.requests[-1].format > 1
-            checksums = json.loads(root["attributes"][_CHECKSUMS]) if has_checksums else None
+            checksums = json.loads(root["attributes"][_CHECKSUMS]) if ledger.has_checksums else None
             (listing := Listing(nodes, checksums)).arrays()
             return listing
     return Listing({})
@@ -121,7 +117,7 @@ def up_to_date(ledger: Ledger) -> bool:
     return listing.is_of_this_code and not damaged(ledger, listing)
 
 
-def withdraw(metadata: ZarrMetadata, wanted: Callable[[], bool] = lambda: True) -> None:
+def withdraw(metadata: ZarrMetadata, wanted: Callable[[], bool]) -> None:
     """Show readers the per-run groups alone, if that is still ``wanted`` at the last moment.
 
     For readers who pass over the root, an empty array takes the place of each summary group.
@@ -136,65 +132,79 @@ def withdraw(metadata: ZarrMetadata, wanted: Callable[[], bool] = lambda: True) 
     metadata.ledger.fence.update(root | dict.fromkeys(ours, json_bytes(empty)), wanted)
 
 
-def _encode(ledger: Ledger, groups: Mapping[str, "xr.Dataset"], files: Spool) -> Listing:
-    """Put the files of these groups into a spool, and return their listing."""
-    from . import sparse
+def _chunk_files(
+    ledger: Ledger, group: str, dataset: "xr.Dataset", nodes: Nodes, checksums: dict[str, int]
+) -> Iterator[tuple[str, bytes]]:
+    """Yield the key and the content of each chunk of a group. Fill in its nodes and checksums."""
+    from .chunked import as_shard
+    from .sparse import at_places, is_lazy
 
-    nodes: Nodes = {}
-    checksums = {}
-    for group, dataset in groups.items():
-        origin = {"summarises": ledger.fingerprint, "epochal": code_version()}
-        nodes[group] = group_metadata({**dataset.attrs, **origin})
-        stored = stored_names(map(str, dataset.variables))
-        grid = dataset["runs"].dims if "runs" in dataset else ()
-        places = np.nonzero(dataset["runs"].values) if grid else ()
-        in_shards = grid and is_mostly_empty(dataset["runs"].size, len(places[0]))
-        for name, variable in dataset.variables.items():
-            attrs = dict(variable.attrs)
-            if stored[str(name)] != name:
-                attrs[_NAME] = name
-            others = sorted(stored[str(c)] for c in dataset[name].coords if c not in dataset.dims)
-            if others and name in dataset.data_vars:
-                attrs["coordinates"] = " ".join(others)
-            path, dims = f"{group}/{stored[str(name)]}", tuple(map(str, variable.dims))
-            shape, dtype = variable.shape, dtype_name(np.empty(0, variable.dtype))
-            array = Array(path, dims, shape, chunked(shape, _CHUNK_VALUES), dtype, attrs)
-            if in_shards and dims[: len(grid)] == grid and sparse.is_lazy(variable):
-                table = sparse.at_places(variable, dict(zip(dims, places, strict=False)))
-                nodes[path], key, content = sparse.sharded(array, places, table)
-                files[key], checksums[key] = content, stated_crc(content)
-                continue
-            values = variable if sparse.is_lazy(variable) else variable.values
-            nodes[array.path] = array.metadata()
-            is_sparse = array.chunks != shape and dtype.startswith("float")
-            present = set(ledger.files.keys(array.path)) if is_sparse else set()
+    origin = {"summarises": ledger.fingerprint, "epochal": code_version()}
+    nodes[group] = group_metadata({**dataset.attrs, **origin})
+    stored = stored_names(map(str, dataset.variables))
+    grid = dataset["runs"].dims if "runs" in dataset else ()
+    places = np.nonzero(dataset["runs"].values) if grid else ()
+    in_shards = grid and is_mostly_empty(dataset["runs"].size, len(places[0]))
+    for name, variable in dataset.variables.items():
+        attrs = variable.attrs | ({} if stored[str(name)] == name else {_NAME: name})
+        others = sorted(stored[str(c)] for c in dataset[name].coords if c not in dataset.dims)
+        if others and name in dataset.data_vars:
+            attrs["coordinates"] = " ".join(others)
+        path, dims = f"{group}/{stored[str(name)]}", tuple(map(str, variable.dims))
+        shape, dtype = variable.shape, dtype_name(np.empty(0, variable.dtype))
+        array = Array(path, dims, shape, chunked(shape, _CHUNK_VALUES), dtype, attrs)
+        if in_shards and dims[: len(grid)] == grid and is_lazy(variable):
+            table = at_places(variable, dict(zip(grid, places, strict=True)))
+            array, shard = as_shard(array, places, table)
+            checksums[key := array.key((0,) * len(dims))] = stated_crc(shard)
+            yield key, shard
+        else:
+            values = variable if is_lazy(variable) else variable.values
+            leaves_out = array.chunks != shape and dtype.startswith("float")
+            present = set(ledger.files.keys(path)) if leaves_out else set()
             for index in array.indices():
                 key, part = array.key(index), np.asarray(values[array.region(index)])
-                if not (is_sparse and np.isnan(part).all()):
-                    files[key] = content = array.encode(part)
-                    checksums[key] = stated_crc(content)
-                elif key in present:
-                    files[key] = array.encode(part)
-    files.update(metadata_files(nodes))
-    return Listing(nodes, dict(sorted(checksums.items())))
+                if not (leaves_out and np.isnan(part).all()):
+                    checksums[key] = stated_crc(content := array.encode(part))
+                    yield key, content
+                elif key in present:  # it cannot be deleted, since its key may be used again
+                    yield key, array.encode(part)
+        nodes[path] = array.metadata()
+
+
+def _batches(files: Iterable[tuple[str, bytes]]) -> Iterator[dict[str, bytes]]:
+    batch, size = {}, 0
+    for key, content in files:
+        batch[key], size = content, size + len(content)
+        if size >= _BYTES_AT_ONCE:
+            yield batch
+            batch, size = {}, 0
+    yield batch
 
 
 def write(metadata: ZarrMetadata, groups: Mapping[str, "xr.Dataset"]) -> bool:
     """Make these the store's summaries, and return whether any file changed."""
-    ledger, fence = metadata.ledger, metadata.ledger.fence
-    with spool_for(ledger.files) as files:
-        listing = _encode(ledger, groups, files)
-        root = {METADATA: listing.root(metadata)}
-        if not any(map(ledger.files.differing, chain([root], files.batches()))):
-            return False
-        settled = (root[METADATA], Listing({}).root(metadata))
-        withdraw(metadata, lambda: ledger.files.read(METADATA) not in settled)
-        fence.discard_staged()  # so that a command of the same sweep cannot withdraw these later
-        for batch in files.batches():
-            fence.update(batch)
-    fence.delete(_abandoned(ledger, listing))
-    fence.update(root)
-    return True
+    ledger, files, fence = metadata.ledger, metadata.ledger.files, metadata.ledger.fence
+    nodes, checksums, has_changed = Nodes(), dict[str, int](), False
+
+    def withdraw_before_changing(key: str, content: bytes | None) -> None:
+        # If the file has changed already, a command of the same sweep is ahead of this one.
+        withdraw(metadata, lambda: files.read(key) != content)
+
+    chunks = (_chunk_files(ledger, *group, nodes, checksums) for group in groups.items())
+    for batch in filter(None, map(files.differing, _batches(chain.from_iterable(chunks)))):
+        withdraw_before_changing(*min(batch.items()))
+        fence.write(batch)
+        has_changed = True
+    listing = Listing(nodes, dict(sorted(checksums.items())))
+    if abandoned := _abandoned(ledger, listing):
+        withdraw_before_changing(abandoned[0], None)
+        fence.delete(abandoned)
+    fence.discard_staged()  # so that a command of the same sweep cannot withdraw these later
+    for described in (metadata_files(nodes), {METADATA: listing.root(metadata)}):
+        fence.write(differing := files.differing(described))
+        has_changed |= bool(differing)
+    return has_changed
 
 
 def _abandoned(ledger: Ledger, listing: Listing) -> list[str]:
@@ -207,9 +217,16 @@ def _abandoned(ledger: Ledger, listing: Listing) -> list[str]:
 
 
 def _is_large(array: Array) -> bool:
-    """Return whether an array of numbers has several chunks. A shard counts as one."""
-    is_numbers = array.dtype.startswith("float") and len(array.dims) > 1
-    return is_numbers and math.prod(array.shape) > math.prod(array.chunks)
+    """Return whether an array of numbers has several files."""
+    return array.dtype.startswith("float") and len(array.dims) > 1 and max(array.counts) > 1
+
+
+def _checked(ledger: Ledger, listing: Listing, key: str, content: bytes | None) -> bytes | None:
+    if listing.fits(key, content):
+        return content
+    if listed(ledger) != listing:
+        raise ChangedError(ledger.files.location)
+    raise DamagedFileError(ledger.files.location, key, content is None)
 
 
 def _read_chunk(
@@ -218,69 +235,58 @@ def _read_chunk(
     key, location = array.key(index), ledger.files.location
     if listing.checksums is not None and key not in listing.checksums:
         return None
-    is_sound = listing.fits(key, content := ledger.files.read(key))
-    # In format 1, no checksum would tell of a change.
-    if (not is_sound or listing.checksums is None) and listed(ledger) != listing:
+    content = _checked(ledger, listing, key, ledger.files.read(key))
+    if listing.checksums is None and listed(ledger) != listing:
         raise ChangedError(location)
-    if not is_sound:
-        raise DamagedFileError(location, key, content is None)
     return array.decode(content, location, index)
 
 
-def read(ledger: Ledger, listing: Listing | None = None) -> dict[str, "xr.Dataset"]:
+def read(ledger: Ledger) -> dict[str, "xr.Dataset"]:
     """Return the summaries that describe this ledger, if any. Large arrays load on use."""
     import xarray as xr
 
-    from . import sparse
-    from .chunked import ChunkedArray, when_used
+    from .chunked import chunk_of_shard, read_cells, when_used
+    from .sparse import OverGrid
 
-    listing, location = listing or listed(ledger), ledger.files.location
-    arrays = listing.arrays()
-    keys = {array.path: [key for key, _ in listing.chunks(array)] for array in arrays}
-    small = {array.path: keys[array.path] for array in arrays if not _is_large(array)}
-    contents = ledger.files.read_all(chain(*small.values()))
-    variables: dict[str, dict[str, Any]] = {group: {} for group in listing.groups}
-    if not set(listing.checksums or ()) <= set(chain(*keys.values())):
+    listing, location = listed(ledger), ledger.files.location
+    keys = {key: _is_large(a) for a in listing.arrays() for key, _ in listing.chunks(a)}
+    if not keys.keys() >= set(listing.checksums or ()):
         raise DamagedFileError(location, METADATA, False)
+    small = ledger.files.read_all(key for key, is_large in keys.items() if not is_large)
+    try:
+        contents = {key: _checked(ledger, listing, key, c) or b"" for key, c in small.items()}
+    except ChangedError:  # a running command has withdrawn or replaced them
+        return read(ledger)
+    cell_numbers = cache(lambda shape: np.arange(np.prod(shape)).reshape(shape))
+
+    def lazy(array: Array, read_chunk: Callable[..., Any]) -> Any:
+        rank = max(1, len([*takewhile(ledger.schema.axes.__contains__, array.dims)]))
+        numbers, cells = cell_numbers(array.shape[:rank]), partial(read_cells, array, read_chunk)
+        return when_used(OverGrid(numbers, array.shape[rank:], array.dtype, cells))
+
+    variables: dict[str, dict[str, Any]] = {group: {} for group in listing.groups}
     coordinates = set()
-    numbers: dict[str, Any] = {}
-    # Shards come last, since they hold the cells in which their group has runs.
-    shards = {a.path: sparse.inner_chunks(listing.nodes[a.path]) for a in arrays}
-    for array in sorted(arrays, key=lambda array: shards[array.path] is not None):
-        for key in small.get(array.path, ()):
-            if not listing.fits(key, contents[key]):
-                if listed(ledger) != listing:  # a running command has withdrawn or replaced them
-                    return read(ledger)
-                raise DamagedFileError(location, key, contents[key] is None)
-        attrs = dict(array.attrs)
-        group, _, name = array.path.partition("/")
+    for array in listing.arrays():
+        if array.inner_chunks:
+            inner, key = (
+                replace(array, chunks=array.inner_chunks),
+                array.key((0,) * len(array.dims)),
+            )
+            values = lazy(inner, partial(chunk_of_shard, inner, contents[key]))
+        elif _is_large(array):
+            values = lazy(array, partial(_read_chunk, ledger, listing, array))
+        else:
+            values = array.blank(array.shape)
+            for key, index in listing.chunks(array):
+                region, chunk = array.region(index), array.decode(contents[key], location, index)
+                values[region] = chunk[tuple(slice(part.stop - part.start) for part in region)]
+        (group, name), attrs = array.path.split("/", 1), dict(array.attrs)
         coordinates |= {(group, other) for other in attrs.pop("coordinates", "").split()}
         name = attrs.pop(_NAME, name)
-        if inner := shards[array.path]:
-            if group not in numbers:
-                has_runs = variables[group]["runs"].values > 0
-                numbers[group] = sparse.numbered(has_runs), np.nonzero(has_runs)
-            shard = contents.pop(array.key((0,) * len(inner))) or b""
-            table = sparse.table_in(
-                shard, replace(array, chunks=inner), numbers[group][1], location
-            )
-            variables[group][name] = sparse.over_grid(numbers[group][0], table, array.dims, attrs)
-            continue
-        if array.path not in small:
-            data = when_used(ChunkedArray(array, partial(_read_chunk, ledger, listing)))
-            variables[group][name] = xr.Variable(array.dims, data, attrs)
-            continue
-        values = array.blank(array.shape)
-        for key, index in listing.chunks(array):
-            region, chunk = array.region(index), array.decode(contents.pop(key), location, index)
-            values[region] = chunk[tuple(slice(part.stop - part.start) for part in region)]
         variables[group][name] = xr.Variable(array.dims, values, attrs)
     groups = {}
     for group, members in variables.items():
-        labels = [
-            n for n, stored in stored_names(members).items() if (group, stored) in coordinates
-        ]
-        dataset = xr.Dataset(members, attrs=listing.nodes[group]["attributes"])
-        dataset.attrs |= format_1.outdated(ledger.requests[-1])
-        groups[group] = dataset.set_coords(labels)
+        labels = [n for n, key in stored_names(members).items() if (group, key) in coordinates]
+        attrs = listing.nodes[group]["attributes"] | ledger.outdated
+        groups[group] = xr.Dataset(members, attrs=attrs).set_coords(labels)
     return groups

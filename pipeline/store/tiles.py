@@ -73,6 +73,12 @@ class Tile:
     latest: dict[str, tuple[Index, NDArray[Any]]] | None = None
     """Where to keep each array's latest chunk, for a reader that visits points one by one."""
 
+    @property
+    def replicates(self) -> NDArray[np.int64]:
+        """Return the numbers of the tile's replicates."""
+        count = self.finished.shape[1]
+        return np.arange(self.index[1] * count, (self.index[1] + 1) * count)
+
     @cached_property
     def has_runs(self) -> bool:
         """Return whether any run is finished."""
@@ -133,36 +139,25 @@ class Tile:
         for parts in itertools.product(*map(by_chunk, picks, array.chunks)):
             numbers, targets, sources = zip(*parts, strict=True)
             if array.key(index := (*self.index, *numbers[2:])) in self._recorded:
-                chunk = self._chunk(array, index)
-                for axis, source in enumerate(sources):
-                    chunk = chunk[(slice(None),) * axis + (_as_slice(source),)]
-                values[targets] = chunk
+                values[targets] = picked(self._chunk(array, index), sources)
         return self._masked(array, values, picks)
 
     def damaged(self) -> list[str]:
         """Return the keys of the files that are missing, corrupt or not the recorded ones."""
+        arrays, found = {v.path: self.layout.array(v) for v in self.layout.variables}, set()
         try:
-            chunks = {variable: [*self._indices(variable)] for variable in self.layout.variables}
+            owners = {key: arrays["/".join(key.split("/")[:2])] for key in self._recorded}
         except DamagedFileError as error:
             return [error.key]
-        found = set()
-        # Traces come one at a time, as they are large.
-        batches = [[(v, index)] for v in chunks if v.is_trace for index in chunks[v]]
-        batches.append([(v, index) for v in chunks if not v.is_trace for index in chunks[v]])
-        arrays = {variable: self.layout.array(variable) for variable in chunks}
-        for batch in batches:
-            contents = self.files.read_all(arrays[v].key(index) for v, index in batch)
-            for variable, index in batch:
-                try:
-                    self._check(arrays[variable], index, contents[arrays[variable].key(index)])
-                except DamagedFileError as error:
-                    found.add(error.key)
+        # Traces are read one chunk at a time, as they are large.
+        small = self.files.read_all(k for k, a in owners.items() if "generation" not in a.dims)
+        for key, array in owners.items():
+            try:
+                content = small[key] if key in small else self.files.read(key)
+                self._check(array, array.index_of(key) or (), content)
+            except DamagedFileError as error:
+                found.add(error.key)
         return sorted(found)
-
-    def _indices(self, variable: Variable) -> Iterator[Index]:
-        array = self.layout.array(variable)
-        keys = (key for key in self._recorded if key.startswith(f"{variable.path}/"))
-        return filter(None, map(array.index_of, keys))
 
 
 def gather(
@@ -191,5 +186,14 @@ def by_chunk(picks: Picks, length: int) -> Iterator[tuple[int, slice, Picks]]:
                 yield number, slice(first, end), picks[first:end] - number * length
 
 
-def _as_slice(picks: Picks) -> slice | Picks:
-    return slice(picks[0], picks[-1] + 1) if picks[-1] - picks[0] == len(picks) - 1 else picks
+def as_slice(picks: Picks) -> slice | Picks:
+    """Return picks without gaps as a slice, which indexes faster and makes no copy."""
+    has_gaps = not len(picks) or picks[-1] - picks[0] >= len(picks)
+    return picks if has_gaps else slice(picks[0], picks[-1] + 1)
+
+
+def picked(values: NDArray[Any], picks: Sequence[Picks]) -> NDArray[Any]:
+    """Return the values at these positions along each of their last dimensions."""
+    for axis, some in enumerate(picks, values.ndim - len(picks)):
+        values = values[(slice(None),) * axis + (as_slice(some),)]
+    return values

@@ -3,79 +3,51 @@
 import itertools
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from ..coordinates import selectable
 from ..errors import DamageError
 from ..model import Dimension, Variable
-from . import format_1, summaries
+from . import summaries
 from .arrays import digest
 from .files import Location
 from .grid import Grid
 from .layout import GENERATION, REPLICATE, TileIndex
 from .ledger import ChangedError, Ledger
 from .metadata import constant_values, root_attrs
-from .overview import StoreTree
-from .sparse import over_grid
+from .sparse import OverGrid, over_grid
 from .tiles import Picks, Tile, gather
 
 _DASK_CHUNK_VALUES = 2**21
 _TileAt = Callable[[TileIndex], Tile]
 
 
-class _OverGrid(BackendArray):
-    """A per-run variable over the grid. It is float64, since a long mean in float32 would drift."""
-
-    def __init__(self, ledger: Ledger, grid: Grid, variable: Variable, tile_at: _TileAt) -> None:
-        self.tile_at = tile_at
-        self.ledger, self.numbers, self.variable = ledger, grid.numbers, variable
-        self.shape = (*grid.shape, *(ledger.shown_sizes[d] for d in ("replicate", *variable.dims)))
-        self.dtype = np.dtype(np.float64)
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
-        outer = indexing.IndexingSupport.OUTER
-        return indexing.explicit_indexing_adapter(key, self.shape, outer, self._read)  # type: ignore[no-any-return]
-
-    def _read(self, key: tuple[Any, ...]) -> NDArray[np.float64]:
-        wanted = [
-            np.arange(*part.indices(size)) if isinstance(part, slice) else np.asarray(part)
-            for part, size in zip(key, self.shape, strict=True)
-        ]
-        flat, grid_rank = [part.ravel() for part in wanted], self.numbers.ndim
-        positions = [self.numbers[np.ix_(*flat[:grid_rank])].ravel(), *flat[grid_rank:]]
-        picks = [p if (np.diff(p) > 0).all() else np.unique(p) for p in positions]
-        values = self.variable.decode(self._stored(picks))
-        for axis, (distinct, asked) in enumerate(zip(picks, positions, strict=True)):
-            if distinct is not asked:
-                values = values.take(np.searchsorted(distinct, asked), axis)
-        return values.reshape([len(part) for part in wanted if part.ndim])
-
-    def _stored(self, picks: list[Picks]) -> NDArray[Any]:
-        ledger = self.ledger
-        rows, columns = (
-            np.unique(positions[positions >= 0] // length).tolist()
-            for positions, length in zip(picks, ledger.layout.tile_shape, strict=False)
-        )
-        tiles = map(self.tile_at, itertools.product(rows, columns))
-        try:
-            values = gather(ledger.layout, tiles, self.variable, picks)
-        except DamageError:
-            if ledger.has_changed():
-                raise ChangedError(ledger.files.location) from None
-            raise
-        if ledger.requests[-1].format == 1 and ledger.has_changed():  # no checksum would tell
-            raise ChangedError(ledger.files.location)
-        return values
+def _read_runs(
+    ledger: Ledger, tile_at: _TileAt, variable: Variable, decodes: bool, picks: list[Picks]
+) -> NDArray[Any]:
+    rows, columns = (
+        np.unique(positions[positions >= 0] // length).tolist()
+        for positions, length in zip(picks, ledger.layout.tile_shape, strict=False)
+    )
+    tiles = map(tile_at, itertools.product(rows, columns))
+    try:
+        values = gather(ledger.layout, tiles, variable, picks)
+    except DamageError:
+        if ledger.has_changed():
+            raise ChangedError(ledger.files.location) from None
+        raise
+    if not ledger.has_checksums and ledger.has_changed():
+        raise ChangedError(ledger.files.location)
+    return variable.decode(values) if decodes else values
 
 
 def _dask_chunks(ledger: Ledger, grid: Grid, variable: Variable) -> dict[str, int]:
@@ -105,35 +77,37 @@ def run_coordinates(
     return coordinates
 
 
-def run_groups(ledger: Ledger, *, point_by_point: bool = False) -> dict[str, xr.Dataset]:
+def run_groups(
+    ledger: Ledger, *, point_by_point: bool = False, as_stored: Collection[Variable] = ()
+) -> dict[str, xr.Dataset]:
     """Return the per-run groups, which load on use.
 
-    ``point_by_point`` suits one thread that reads a little of each point in turn.
+    Values are float64, since a long mean in float32 would drift, but for those wanted
+    ``as_stored``. ``point_by_point`` suits one thread that reads a little of each point in turn.
     """
     tile_at: _TileAt = ledger.tile
     if point_by_point:
         tile_at = lru_cache(1)(lambda index: replace(ledger.tile(index), latest={}))
-    layout, schema, groups = ledger.layout, ledger.schema, {}
+    layout, schema, sizes = ledger.layout, ledger.schema, ledger.shown_sizes
     grid = Grid(schema.axes, ledger.points)
-    coordinates = grid.coordinates(schema.parameters, ledger.derived)
+
+    def over_the_grid(v: Variable) -> xr.Variable:
+        decodes, dims = v not in as_stored, ("replicate", *v.dims)
+        attrs = v.attrs | ({"_FillValue": -1} if v.missing == -1 and not decodes else {})
+        if v in schema.constants:
+            table = v.decode(constant_values(ledger, v)) if decodes else constant_values(ledger, v)
+            return over_grid(grid.numbers, table).variable((*grid.dims, *v.dims), attrs)
+        read = partial(_read_runs, ledger, tile_at, v, decodes)
+        runs = OverGrid(grid.numbers, [sizes[d] for d in dims], float if decodes else v.dtype, read)
+        chunks = {"preferred_chunks": _dask_chunks(ledger, grid, v)}
+        return xr.Variable((*grid.dims, *dims), indexing.LazilyIndexedArray(runs), attrs, chunks)
+
+    groups, coordinates = {}, grid.coordinates(schema.parameters, ledger.last.derived)
     for group in layout.groups:
-        variables = [v for v in layout.variables if v.group == group]
-        content = {
-            v.name: xr.Variable(
-                (*grid.dims, "replicate", *v.dims),
-                indexing.LazilyIndexedArray(_OverGrid(ledger, grid, v, tile_at)),
-                v.attrs,
-                {"preferred_chunks": _dask_chunks(ledger, grid, v)},
-            )
-            for v in variables
-        }
-        for v in schema.constants:
-            if v.group == group:
-                values = v.decode(constant_values(ledger, v))
-                content[v.name] = over_grid(grid.numbers, values, (*grid.dims, *v.dims), v.attrs)
-        dims = {str(dim) for variable in content.values() for dim in variable.dims}
-        others = run_coordinates(schema.dimensions, dims, ledger.shown_sizes, layout.record_every)
-        groups[group] = xr.Dataset(content, coordinates | others)
+        own = [v for v in schema.variables + schema.constants if v.group == group]
+        dims = {dim for variable in own for dim in variable.dims}
+        others = run_coordinates(schema.dimensions, dims, sizes, layout.record_every)
+        groups[group] = xr.Dataset({v.name: over_the_grid(v) for v in own}, coordinates | others)
     return groups
 
 
@@ -141,11 +115,15 @@ def tree_attrs(ledger: Ledger) -> dict[str, Any]:
     """Return the attributes of a tree's root, from which any selection of it can be analysed."""
     grid = Grid(ledger.schema.axes, ledger.points)
     described: dict[str, Any]
-    described = {"schema": ledger.schema.to_json(), "extents": ledger.extents, "grid": grid.values}
+    described = {
+        "schema": ledger.schema.to_json(),
+        "extents": ledger.last.extents,
+        "grid": grid.values,
+    }
     if grid.is_mostly_empty:
         described["points"] = np.flatnonzero(grid.numbers >= 0).tolist()
     texts = {name: json.dumps(value) for name, value in described.items()}
-    return root_attrs(ledger) | texts | format_1.outdated(ledger.requests[-1])
+    return root_attrs(ledger) | texts | ledger.outdated
 
 
 def announce_outdated(attrs: Mapping[Any, Any]) -> None:
@@ -159,7 +137,7 @@ def as_tree(ledger: Ledger, groups: Mapping[str, xr.Dataset]) -> xr.DataTree:
     root = xr.Dataset(attrs=tree_attrs(ledger))
     if any("outdated" in group.attrs for group in groups.values()):
         announce_outdated(root.attrs)
-    return StoreTree.from_dict({"/": root} | {name: selectable(g) for name, g in groups.items()})
+    return xr.DataTree.from_dict({"/": root} | {name: selectable(g) for name, g in groups.items()})
 
 
 def open(store: Location) -> xr.DataTree:

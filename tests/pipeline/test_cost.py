@@ -16,9 +16,9 @@ from epochal.pipeline.epochs.summary import JointEpochSummary
 from epochal.pipeline.errors import DamageError
 from epochal.pipeline.execution import cgroups
 from epochal.pipeline.forecast import forecast
-from epochal.pipeline.planning import sizing, trials
+from epochal.pipeline.planning import sizing
 from epochal.pipeline.run import update
-from epochal.pipeline.store import files, sparse, spool, summaries
+from epochal.pipeline.store import files, sparse, summaries
 from epochal.pipeline.store.ledger import ChangedError, Ledger
 from epochal.pipeline.store.status import Status
 from epochal.pipeline.sweeps.sweep import load_sweep
@@ -130,7 +130,7 @@ def test_a_tile_of_large_populations_holds_one_at_a_time(sweep, tmp_path, monkey
 
 def test_a_stop_rule_saves_a_sweep_from_refusal_only_if_it_acts(tmp_path, monkeypatch):
     monkeypatch.setattr(files.Folder, "free_bytes", lambda self: 1e11)
-    monkeypatch.setattr(trials, "_SECONDS_BEFORE_A_REFUSAL", 0.05)
+    monkeypatch.setattr(sizing, "_TRIAL_BEFORE_A_REFUSAL", (0.05, 10))
     with pytest.raises(epochal.InputError, match=r"3.0 TB.*record_every = 50 .*No stop rule acted"):
         update(NEVER_STOPPING, tmp_path / "s")
     assert not list(tmp_path.iterdir())
@@ -158,9 +158,10 @@ def test_summaries_that_wait_on_the_stores_disk_give_the_same_files(tmp_path, mo
     monkeypatch.setattr(
         tempfile, "TemporaryFile", lambda **given: folders.append(given["dir"]) or create(**given)
     )
-    monkeypatch.setattr(spool, "MOST_IN_MEMORY", 2000)
+    monkeypatch.setattr("epochal.pipeline.run._SUMMARY_BYTES_IN_MEMORY", 2000)
+    monkeypatch.setattr(summaries, "_BYTES_AT_ONCE", 2000)
     assert contents(tmp_path / "b") == in_memory
-    assert folders == [str(tmp_path / "b/s.zarr/_ledger")] * 2
+    assert folders == [str(tmp_path / "b/s.zarr/_ledger")]
 
 
 def test_threads_that_would_not_fit_in_memory_are_refused(tmp_path, monkeypatch):
@@ -192,8 +193,8 @@ def test_the_memory_of_a_job_or_container_is_the_limit(line, file, tmp_path, mon
 
 
 def test_the_summaries_of_a_large_grid_are_those_of_its_points_alone(tmp_path, monkeypatch):
-    """They are computed together, held in compressed blocks, and laid out on use."""
-    monkeypatch.setattr(tables, "_BLOCK_BYTES", 10**5)
+    """They are computed together, held in compressed parts, and laid out on use."""
+    monkeypatch.setattr(tables, "_PART_BYTES", 10**5)
     monkeypatch.setattr(sparse, "_MOST_VALUES_AT_ONCE", 1000)
     grid = GRID | {"N": [2, 3], "q": [0.003, 0.01, 0.04], "M": [7, 50, 400], "crossover": [0, 1]}
     tree = run(SWEEP | {"grid": grid}, tmp_path)

@@ -1,4 +1,4 @@
-"""What a terminal and a notebook show of a store."""
+"""What a terminal shows of a store, and what the public calls say of themselves."""
 
 import inspect
 import re
@@ -34,22 +34,14 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_a_store_prints_its_axes_and_groups_in_a_few_lines(folder):
-    tree = epochal.open(folder / "s.zarr")
-    text = str(tree)
-    assert len(text.splitlines()) < 25 and "generations = 300" in text
-    assert re.search(r"q +0.005, 0.02\n", text) and re.search(r"durations +mean_duration", text)
-    assert re.search(r"q +0.02\n", repr(tree.sel(q=0.02)))
-    page = tree._repr_html_()
-    assert len(page) < 3000 and "&lt;b&gt;&amp;" in page and "<b>" not in page
+def test_status_lists_the_axes_and_groups(folder, main):
+    text = main("status", str(folder / "s.zarr"), check=True).stdout
+    assert "  q: 0.005, 0.02\n" in text and re.search("Summaries: .*durations", text)
 
 
 def test_a_store_is_an_ordinary_tree(folder):
     tree = epochal.open(folder / "s.zarr")
-    assert isinstance(tree, xr.DataTree) and tree.identical(xr.DataTree.from_dict(tree.to_dict()))
-    assert type(tree["durations"]) is type(tree.sel(q=0.02)["durations"]) is xr.DataTree
-    with xr.set_options(display_max_children=len(tree.children)):
-        assert "Group: /durations" in repr(tree.drop_nodes("runs"))
+    xr.testing.assert_identical(tree, xr.DataTree.from_dict(tree.to_dict()))
 
 
 def test_run_names_its_options(tmp_path):

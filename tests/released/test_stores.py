@@ -172,7 +172,7 @@ def test_it_says_which_numbers_are_outdated_and_how_to_renew_them(
     for opening in (epochal.open, partial(xr.open_datatree, engine="epochal")):
         tree = opening(store)
         assert re.search(says, capsys.readouterr().err)
-    assert re.search(says, repr(tree))
+    assert re.search(says, tree.attrs["outdated"])
     epochal.export(store, tmp_path / "times.nc", "destabilization")
     assert re.search(says, capsys.readouterr().err)
     with xr.open_dataset(tmp_path / "times.nc") as exported:

@@ -3,7 +3,7 @@
 import os
 import random
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import ClassVar
 
@@ -172,7 +172,7 @@ SCENARIOS = {
     "longer, then more of the short": (SMALL, [LONGER, sweep(4, 2), sweep(1, 9, [1])]),
     "the same new chunks": (sweep(4, 5), [sweep(8, 9)] * 3),
     "new chunks, then another sweep": (sweep(4, 5), [sweep(8, 9), sweep(5, 5), sweep(8, 5, [3])]),
-    "a new variable": (sweep(4, 5), [sweep(4, 5), sweep(5, 6), sweep(4, 5)]),
+    "a new version": (sweep(4, 5), [sweep(4, 5), sweep(5, 6), sweep(4, 5)]),
     "a repair": (sweep(2, 5), [sweep(2, 5), sweep(3, 6), sweep(2, 5)]),
 }
 
@@ -314,8 +314,9 @@ def stage(request, counter, monkeypatch):
             made.initial = made.files(store)
         if made.name == "a repair":
             made.initial["s.zarr/runs/end/c.0.0"] = b"damaged"
-        if made.name == "a new variable":
-            variables = (*counter().run_variables(), Variable("runs", "twice", (), "twice that"))
+        if made.name == "a new version":
+            trace, end = counter().run_variables()
+            variables = trace, replace(end, version=2), Variable("runs", "twice", (), "twice that")
             monkeypatch.setattr(counter, "run_variables", lambda self: variables)
         return made
 

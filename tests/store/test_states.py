@@ -170,7 +170,40 @@ def new_variable(store, counter, monkeypatch):
     )
 
 
-def test_a_new_variable_is_filled_in_by_replaying(store, new_variable, stamps, capsys):
+@pytest.fixture
+def new_version(new_variable, counter, monkeypatch):
+    """One of the store's own variables has a new definition too."""
+    trace, end, twice = counter().run_variables()
+    monkeypatch.setattr(counter, "run_variables", lambda _: (trace, replace(end, version=2), twice))
+
+
+@pytest.mark.parametrize("larger", [sweep(4, 5, M=[1, 2, 3]), sweep(16, 40)], ids=["same", "new"])
+def test_a_store_grows_without_a_new_variable(store, counter, monkeypatch, stamps, larger):
+    """The second sweep gives the store new chunks."""
+    variables = (*counter().run_variables(), Variable("runs", "twice", (), "twice that"))
+    monkeypatch.setattr(counter, "run_variables", lambda self: variables)
+    before = stamps(store)
+    assert forecast(sweep(), store).runs_left == update(sweep(), store).replayed == 0
+    assert stamps(store) == before
+    assert update(larger, store).replayed == 0
+    update(larger, direct := store.with_name("direct.zarr"))
+    grown, new = epochal.open(store), epochal.open(direct)
+    xr.testing.assert_identical(
+        grown["runs"].to_dataset(), new["runs"].to_dataset().drop_vars("twice")
+    )
+    xr.testing.assert_equal(grown["sums/total"], new["sums/total"])
+    assert epochal.replay(store, M=1)["twice"] == new["runs/twice"][0, 0]
+    assert epochal.verify(store) == []
+
+
+def test_a_summary_that_reads_what_the_store_lacks_replays_in_memory(store, new_variable):
+    old = epochal.open(store).compute()
+    assert update(sweep(), store).replayed == 0
+    for tree in (epochal.open(store), epochal.analyse(store), epochal.analyse(old)):
+        np.testing.assert_array_equal(tree["sums/total"], 2 * old["sums/total"])
+
+
+def test_a_new_version_of_a_variable_is_made_by_replaying(store, new_version, stamps, capsys):
     before, old = stamps(store), epochal.open(store).compute()
     assert "twice" not in old["runs"] and epochal.verify(store) == []
     for source in (store, old):
@@ -189,9 +222,7 @@ def test_a_new_variable_is_filled_in_by_replaying(store, new_variable, stamps, c
     assert update(sweep(), store).replayed == 0
 
 
-def test_a_replay_that_gives_other_traces_changes_nothing(
-    store, new_variable, counter, monkeypatch
-):
+def test_a_replay_that_gives_other_traces_changes_nothing(store, new_version, counter, monkeypatch):
     before, batch = epochal.open(store).compute(), counter.batch
     monkeypatch.setattr(counter, "sources", lambda self, grid: {})  # an edit that no digest sees
     monkeypatch.setattr(counter, "batch", lambda self, point, *more: batch(self, {"M": 9}, *more))

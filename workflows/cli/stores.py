@@ -9,10 +9,13 @@ from typer import Argument, Exit, Option
 from ...pipeline.errors import InputError
 from .options import Imports, Store, Threads, assignments
 
+_MOST_VALUES = 6
+
 
 def status(store: Store) -> None:
     """Say how many of a store's runs are finished."""
-    from ...pipeline.store import format_1, summaries
+    from ...pipeline.spelling import format_value
+    from ...pipeline.store import summaries
     from ...pipeline.store.ledger import Ledger
     from ...pipeline.store.status import Status
 
@@ -23,10 +26,14 @@ def status(store: Store) -> None:
     budget = "evaluations" if "evaluations" in sweep else "generations"
     amount = sweep[budget] if isinstance(sweep[budget], str) else f"{sweep[budget]:,}"
     print(f"Model: {sweep['model']}. Grid: {grid}. {budget.title()}: {amount}.")
+    for axis in ledger.schema.axes:
+        values = list(map(format_value, sorted({point[axis] for point in ledger.points})))
+        shown = [*values[:2], "...", values[-1]] if len(values) > _MOST_VALUES else values
+        print(f"  {axis}: {', '.join(shown)}")
     print(Status.of(ledger).sentence())
     groups = summaries.listed(ledger).groups
     print(f"Summaries: {', '.join(groups) or 'none yet; `epochal run` writes them at its end'}")
-    for notice in format_1.outdated(ledger.requests[-1]).values():
+    for notice in ledger.outdated.values():
         print(notice)
 
 

@@ -102,6 +102,18 @@ class Analyser:
 
         They count only each point's longest runs, as two lengths have no success rate in common.
         """
+        folds, runs = self._folded(row, summary)
+        while folds:  # each is freed as soon as it has given its result
+            check_cancelled()
+            places, fold = folds.pop()
+            found = fold.result() if runs[places[0]] else {}
+            values = {path: np.asarray(part) for path, part in found.items()}
+            yield Summaries(np.take(row.numbers, places), runs[places], values)
+
+    def _folded(
+        self, row: Row, summary: Callable[[Point], Summary] | None
+    ) -> tuple[list[tuple[NDArray[np.intp], Summary]], NDArray[np.int64]]:
+        """Return joined summaries of all runs with their places, and each point's count of runs."""
         model, count = self.model, len(row.points)
         each = [summary(p) if summary else model.summary(p, self.record_every) for p in row.points]
         variables, sizes = self.read_by(each[0]), model.largest_sizes(row.points)
@@ -125,12 +137,8 @@ class Analyser:
                 values = {v: source.read(v, _along(v, picks)) for v in variables}
             for places, fold in folds:
                 self._add(fold, row, places, counted, values)
-        while folds:  # each is freed as soon as it has given its result
-            check_cancelled()
-            places, fold = folds.pop()
-            runs = (lengths == longest)[places].sum(axis=1)
-            found = {path: np.asarray(v) for path, v in fold.result().items()} if runs[0] else {}
-            yield Summaries(np.take(row.numbers, places), runs, found)
+            del values  # before the next are read
+        return folds, (lengths == longest).sum(axis=1)
 
     def _picks(
         self, source: RunSource, variables: list[Variable], sizes: Mapping[str, int]

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _CHUNK_VALUES = 2**18
-_KEYS_AT_ONCE, _BYTES_AT_ONCE = 64, 2**23
+_KEYS_AT_ONCE, _BYTES_AT_ONCE = 64, 2**22
 _CHECKSUMS = "summary_checksums"
 _NAME = "name_in_epochal"
 _OUR_ARRAY = b'{"zarr_format":3,"node_type":"array","shape"'  # Zarr itself indents its JSON

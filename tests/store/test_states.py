@@ -284,6 +284,30 @@ def test_each_point_can_be_asked_for_its_own_runs(store):
     assert lengths.tolist() == [[5] * 7 + [-1] * 2, [8] + [-1] * 8]
 
 
+def test_an_array_that_the_summaries_no_longer_have_is_removed(
+    store, counter, monkeypatch, contents
+):
+    sound = contents(store)
+    with monkeypatch.context() as patch:
+        patch.setattr(counter, "combine", lambda self, g: {"sums": g["sums"].assign(more=1.5)})
+        assert update(sweep(), store).summaries and epochal.open(store)["sums/more"] == 1.5
+    assert update(sweep(), store).summaries
+    assert contents(store) == sound
+
+
+def test_an_interrupted_replay_is_never_finished_by_copying(store, counter, monkeypatch):
+    """The model then makes the stored variables again, and also the one that the replay adds."""
+    (trace, end), twice = counter().run_variables(), Variable("runs", "twice", (), "twice that")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(counter, "run_variables", lambda self: (trace, twice))
+        patch.setattr("epochal.pipeline.run.simulate_tiles", lambda *arguments: 1 / 0)
+        update(sweep(), store)
+    monkeypatch.setattr(counter, "run_variables", lambda self: (trace, end, twice))
+    ends = epochal.open(store)["runs/end"].compute()
+    assert update(sweep(), store).replayed == 4
+    np.testing.assert_array_equal(epochal.open(store)["runs/twice"], 2 * ends)
+
+
 def test_a_summary_stores_no_chunk_without_values(store, counter, monkeypatch):
     monkeypatch.setattr(summaries, "_CHUNK_VALUES", 1)
     monkeypatch.setattr(

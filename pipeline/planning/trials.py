@@ -90,7 +90,7 @@ def at_every_point(
     grid = Grid(list(sweep.grid), sweep.points)
     places = np.array([grid.places[dim] / len(grid.values[dim]) for dim in grid.dims]).T
     distances = [np.square(places - places[number]).sum(axis=1) for number in found]
-    return np.take(np.array([*found.values()], float), np.argmin(distances, axis=0), axis=0)
+    return np.asarray(np.array([*found.values()], float)[np.argmin(distances, axis=0)])
 
 
 def mean_lengths(sweep: Sweep, seconds: float, most_runs: int) -> NDArray[np.float64]:

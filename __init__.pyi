@@ -1,5 +1,6 @@
 # The public names. `__init__.py` reads this list, and so do type checkers.
 
+from . import plot as plot
 from . import theory as theory
 from .pipeline.analysis.selections import analyse as analyse
 from .pipeline.analysis.statistics.crossing import first_crossing as first_crossing
@@ -15,7 +16,6 @@ from .pipeline.block_ga.loss_time.datasets import loss_time as loss_time
 from .pipeline.block_ga.predict.datasets import infinite_population as infinite_population
 from .pipeline.block_ga.predict.datasets import predict as predict
 from .pipeline.block_ga.simulate import simulate as simulate
-from . import plot as plot
 from .pipeline.epochs.compare import compare as compare
 from .pipeline.epochs.model import EpochModel as EpochModel
 from .pipeline.epochs.predictions import PredictedValues as PredictedValues

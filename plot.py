@@ -18,12 +18,6 @@ from matplotlib.typing import ColorType, LineStyleType, MarkerType
 from .pipeline.analysis.point_table import PointTable, PointView
 from .pipeline.analysis.selected import selected_group
 from .pipeline.axes import Axis
-from .pipeline.errors import InputError
-from .pipeline.registry import DEFAULT_MODEL, model_class
-from .pipeline.report.chart import Chart, Rules
-from .pipeline.report.entries import Entries, quantities
-from .pipeline.report.render.figures import draw
-from .pipeline.spelling import match_name
 from .pipeline.epochs.analyses.threshold import threshold
 from .pipeline.epochs.charts import durations as duration_charts
 from .pipeline.epochs.charts import fitness, losses
@@ -32,6 +26,12 @@ from .pipeline.epochs.charts.hitchhiking import around_innovation
 from .pipeline.epochs.charts.quantities import across, by_epoch, chart
 from .pipeline.epochs.compare import Selection
 from .pipeline.epochs.model import HORIZON, EpochModel
+from .pipeline.errors import InputError
+from .pipeline.registry import DEFAULT_MODEL, model_class
+from .pipeline.report.chart import Chart, Rules
+from .pipeline.report.entries import Entries, quantities
+from .pipeline.report.render.figures import draw
+from .pipeline.spelling import match_name
 
 __all__ = [
     "Style", "agreement", "critical_q", "curves", "duration_histogram", "durations",
@@ -216,7 +216,9 @@ def threshold_map(
     forms = model.mutation_forms
     times.require_single(but=(*forms, "M"))
     horizon = model.horizon if horizon is None else HORIZON.value(horizon)
-    found = PointTable(threshold(times.dataset, model.model_copy(update={"horizon": horizon})), "threshold")
+    found = PointTable(
+        threshold(times.dataset, model.model_copy(update={"horizon": horizon})), "threshold"
+    )
     row = losses.most_often(np.isfinite(found["critical_q"]))
     entries = Entries(times, "mean_time", epoch=row), Entries(found, "critical_q", epoch=row)
     return _draw(losses.threshold_map(*entries, forms), ax, style)

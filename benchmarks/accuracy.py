@@ -18,7 +18,7 @@ import numpy as np
 import epochal
 from epochal.pipeline.block_ga.calls import points_of
 from epochal.pipeline.errors import InputError
-from epochal.sim.block_ga.simulator import RoyalRoad
+from epochal.sim.block_ga.simulator import BitStrings
 from epochal.sim.epochs.rule import Outcome
 from epochal.theory import refined
 from epochal.theory.royal_road.operators import alignment_probability
@@ -73,7 +73,7 @@ def simulate(point, runs, seconds, seed, stop, start_epoch=None, counts=None):
     model, complete = checked(point)
     generations = max(int(work_in(point, seconds) / runs / point["M"]), 1)
     counts = counts or model.constants(complete)
-    batch = RoyalRoad(
+    batch = BitStrings(
         replace(model.setting(complete), start_epoch=start_epoch),
         np.arange(runs),
         seed=seed,

@@ -85,7 +85,7 @@ def drawn(folder, number, rng):
     seconds = time.process_time() - started
     print(
         f"| {N}, {K}, {M} and {4 * M}, {grid['selection']} "
-        f"| {changes.standing.converged}, {is_precise.sum().item()} | {replicates:,} "
+        f"| {changes.next_round.converged}, {is_precise.sum().item()} | {replicates:,} "
         f"| {work(store) / own:.0f} | {seconds / own_seconds:.1f} |",
         flush=True,
     )

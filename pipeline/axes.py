@@ -255,6 +255,8 @@ class Option(Axis):
     """How a refusal goes on after "NAME is given, but", if it `applies` at no point of a sweep."""
     check: Callable[[Any, list[Point]], None] = lambda model, points: None
     """Refuses a model's points that are valid one by one, but would mislead side by side."""
+    sources: Callable[[Any, Any], Mapping[str, str]] = lambda model, value: {}
+    """Gives the digests of the user's code that a value names, for a model."""
     brings: tuple["Option", ...] = ()
     """The derived parameters that a point has if it has this option."""
 

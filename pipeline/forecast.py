@@ -15,16 +15,17 @@ from .analysis.rounds import joined, measure, stored_round
 from .compiling import working_seconds
 from .execution.executors import Threads
 from .model import Point, Variable
+from .model.question import Question, Round
+from .model.variables import GENERATIONS, LAST_GENERATION
 from .planning.admission import check_sweep, is_last_sweep, prepare_request
 from .planning.migration import MigrationPlan
 from .planning.plan import Plan, read_shard
 from .planning.sizing import PROCESS_BYTES, REST_COMPRESSED, TRACES_COMPRESSED, Workload, check_view
 from .planning.trials import at_every_point, trial
-from .question import Question, Round
 from .report.store_report import MAX_REPORTED_POINTS
 from .store.arrays import Array
 from .store.files import Location, files_at
-from .store.layout import GENERATIONS, LAST_GENERATION, recorded_by
+from .store.layout import recorded_by
 from .store.ledger import Ledger
 from .store.tiles import Lengths, Picks
 from .sweeps.sweep import Sweep, SweepSource, load_sweep

@@ -1,7 +1,7 @@
 """Bring a store, its summaries and its report up to date with a sweep."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, TYPE_CHECKING, Any
@@ -17,6 +17,8 @@ from .execution.executors import (
     using_threads,
 )
 from .execution.progress import progress
+from .model.question import NextRound, Question
+from .model.sources import is_built_in
 from .planning.admission import (
     Proposal,
     check_sweep,
@@ -28,7 +30,6 @@ from .planning.migration import MigrationPlan, superseded_files
 from .planning.plan import Plan, read_shard
 from .planning.sizing import Workload
 from .planning.trials import trial
-from .question import Question, Standing
 from .report.store_report import check_replaceable, report_location, write_report
 from .simulation.same_code import check_stored_runs, worker_check
 from .simulation.tasks import Progress, simulate_tiles
@@ -60,7 +61,7 @@ class Changes:
     summaries: bool = False
     report: bool = False
     question: Question | None = None
-    standing: Standing | None = None
+    next_round: NextRound | None = None
     """How far the question is answered, if the sweep states one."""
 
 
@@ -82,11 +83,13 @@ def update(
     with using_threads(where.get("threads")):  # before any cluster starts
         proposal = prepare_request(files, sweep) if question is None else None
         stored = check_sweep(files, sweep) if proposal is None else proposal.stored
+        if question and stored.requests:  # refuse one about an analysis that the store goes without
+            replace(sweep, model=stored.schema.applied_to(sweep.model)).question()
         check_stored_runs(stored, sweep)
         threads = _threads_here(where)
     if show_progress and not stored.requests:  # later, a change would cost the runs so far
         likely = sweep if question is None else sweep.round(question.expected()[0])
-        for advice in sweep.model.faster_ways(likely.points, sweep.generations):
+        for advice in sweep.model.advice(likely.points, sweep.generations, quick=True):
             print(advice, file=sys.stderr)
     folder = files.local_folder(FOLDER)  # since the system's temporary folder may be in memory
     with SpooledTemporaryFile(_SUMMARY_BYTES_IN_MEMORY, suffix=PARTIAL, dir=folder) as file:
@@ -176,11 +179,11 @@ class _Command:
                     raise
                 stored = now  # the same command, which is a round ahead
                 continue
-            standing = self.changes.standing = question.plan(measured, self.workers.map)
-            if not standing.round:
+            next_round = self.changes.next_round = question.plan(measured, self.workers.map)
+            if not next_round.round:
                 return plan
-            asked = joined(stored_round(ledger, sweep, is_last=True), standing.round)
-            self.label = f"{standing.sentence()}; "
+            asked = joined(stored_round(ledger, sweep, is_last=True), next_round.round)
+            self.label = f"{next_round.sentence()}; "
 
     def _migrate(self, sweep: Sweep, before: Ledger, after: Ledger) -> None:
         plan = MigrationPlan(after, sweep, self.shard, before=before)
@@ -222,7 +225,7 @@ def _compile(sweep: Sweep) -> None:
 
 def _summarise(ledger: Ledger, sweep: Sweep, workers: Executor, file: IO[bytes]) -> "Groups | None":
     """Compute the summaries, unless the stored ones are certain to be the same."""
-    if sweep.model.is_built_in and summaries.up_to_date(ledger):
+    if is_built_in(sweep.model) and summaries.up_to_date(ledger):
         return None
     from .analysis.summarise import summarise
 

@@ -12,6 +12,8 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
+from epochal.pipeline import registry
+from epochal.pipeline.block_ga import landscapes
 from epochal.workflows.cli import main as command_line
 
 matplotlib.use("Agg")
@@ -46,6 +48,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"browser", "server"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def _nothing_stays_registered(monkeypatch):
+    """A test's own models and landscapes go when it ends."""
+    for module in (registry, landscapes):
+        monkeypatch.setattr(module, "_registered", dict(module._registered))
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,6 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
-from epochal.pipeline import registry
 from epochal.pipeline.sweeps.sweep import parse_sweep
 
 ROOT = Path(__file__).parents[1]
@@ -38,7 +37,6 @@ def blocks(page, language):
 )
 def test_examples_run(page, tmp_path, monkeypatch, main):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(registry, "_registered", {})
     if page.name == "README.md":
         assert main("run", "demo").returncode == 0
     names = {"__name__": "example"}

@@ -9,7 +9,7 @@ from trials import BlockGA, limits_of, log_uniform, pick, simulate, summarise, t
 
 from epochal.pipeline.analysis.statistics.crossing import first_crossing
 from epochal.pipeline.analysis.statistics.intervals import Estimate
-from epochal.pipeline.question import Candidates, Measured
+from epochal.pipeline.model.question import Candidates, Measured
 
 GROUPS = {"mean_time": "destabilization", "mean_duration": "durations", "level": "fitness"}
 GROUPS |= {"expected_evaluations": "optimum", "success_rate": "optimum"}

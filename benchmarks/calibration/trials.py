@@ -5,6 +5,7 @@ import pandas as pd
 
 from epochal.pipeline.block_ga.model import RoyalRoadModel
 from epochal.pipeline.epochs.model import EpochModel
+from epochal.pipeline.model.runs import blank_traces
 
 SWEEPS = {5: 30, 30: 20, 200: 10}
 """How many disjoint sweeps of each number of runs are cut from a pool."""
@@ -30,7 +31,7 @@ def pick(rng, *options):
 def simulate(model, point, runs, generations, rng, samples=2):
     """Return fresh runs, in the form in which a summary takes them."""
     batch = model.batch(point, model.constants(point), int(rng.integers(2**62)), np.arange(runs))
-    traces = model.blank_traces(point, runs, samples)
+    traces = blank_traces(model, point, runs, samples)
     batch.advance(generations, traces, record_every=generations // (samples - 1))
     values = {**traces, **batch.results()}
     return {v.name: v.decode(values[v.name]) for v in model.run_variables()} | {

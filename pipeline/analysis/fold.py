@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from ..cancellation import check_cancelled
 from ..model import Constants, Model, Point, Summary, Variable
+from ..model.base import largest_sizes
+from ..model.runs import RunGroup
+from ..model.variables import GENERATIONS, LAST_GENERATION
 from ..planning.migration import current_constants
-from ..simulation.runs import RunGroup
 from ..simulation.writer import put_runs
-from ..store.layout import GENERATIONS, LAST_GENERATION, Schema
+from ..store.layout import Schema
 from ..store.ledger import Ledger
 from ..store.tiles import NOT_RUN, Lengths, Picks
 
@@ -84,7 +86,7 @@ class Analyser:
                 "`epochal run` on its sweep brings it up to date for good.",
                 file=sys.stderr,
             )
-        return cls(model, schema, sweep["seed"], sweep["record_every"])
+        return cls(schema.applied_to(model), schema, sweep["seed"], sweep["record_every"])
 
     def read_by(self, summary: Summary) -> list[Variable]:
         """Return the per-run variables that a summary takes."""
@@ -116,7 +118,7 @@ class Analyser:
         """Return joined summaries of all runs with their places, and each point's count of runs."""
         model, count = self.model, len(row.points)
         each = [summary(p) if summary else model.summary(p, self.record_every) for p in row.points]
-        variables, sizes = self.read_by(each[0]), model.largest_sizes(row.points)
+        variables, sizes = self.read_by(each[0]), largest_sizes(model, row.points)
         lengths = np.hstack([np.zeros((count, 0), int), *(s.finished[:count] for s in row.sources)])
         longest = lengths.max(axis=1, initial=0, keepdims=True)
         values_per_run = sum(math.prod(sizes.get(dim, 1) for dim in v.dims) for v in variables)
@@ -183,7 +185,7 @@ class Analyser:
         rows = places if len(places) > 1 else slice(places[0], places[0] + 1)  # without a copy
         own = {variable: whole[rows].swapaxes(0, 1) for variable, whole in values.items()}
         columns = np.flatnonzero(lengths[places[0]] > NOT_RUN)
-        sizes = self.model.largest_sizes([row.points[place] for place in places])
+        sizes = largest_sizes(self.model, [row.points[place] for place in places])
         sizes["generation"] = len(self._samples(lengths[places].max()))
         step = max(1, _BATCH_VALUES * lengths.shape[1] // sum(map(np.size, own.values())))
         for first in range(0, len(columns), step):

@@ -37,9 +37,7 @@ class PointTable:
     ``sizes`` are those of the grid, and ``inner_sizes`` those of each variable's other dimensions.
     """
 
-    def __init__(
-        self, dataset: xr.Dataset, group: str, runs: xr.DataArray | None = None
-    ) -> None:
+    def __init__(self, dataset: xr.Dataset, group: str, runs: xr.DataArray | None = None) -> None:
         """List the cells of the grid, or if it is mostly empty only those that have ``runs``.
 
         A summary has its own ``runs``.

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import chain
 
 from ..execution.base import Executor
-from ..question import Measured, Question, Round, Values
+from ..model.question import Measured, Question, Round, Values
 from ..store.arrays import digest
 from ..store.ledger import Ledger
 from ..store.status import Status

@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from ..store.layout import GENERATIONS
+from ..model.variables import GENERATIONS
 from .selections import analyse
 
 

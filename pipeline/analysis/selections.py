@@ -10,15 +10,17 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..axes import parameters_of
 from ..coordinates import selectable
 from ..errors import DamageError, InputError
 from ..execution.executors import Threads, using_threads
 from ..model import Constants, Model, Point, Variable
+from ..model.variables import GENERATIONS
 from ..spelling import match_keys
 from ..store.arrays import chunked
 from ..store.files import Location
 from ..store.grid import Grid
-from ..store.layout import GENERATIONS, Schema
+from ..store.layout import Schema
 from ..store.ledger import Ledger
 from ..store.tiles import NOT_RUN, Lengths, Picks, as_slice
 from ..sweeps.sweep import parse_model
@@ -123,7 +125,9 @@ def _jobs(
     """Cut a selection into boxes of its grid, each of one cell or with few values."""
     model, replicates = analyser.model, lengths["replicate"].values
     # A coordinate with gaps holds whole numbers as floats.
-    points = [p | {a.name: a.kind(p[a.name]) for a in model.parameters(p)} for p in grid.points]
+    points = [
+        p | {a.name: a.kind(p[a.name]) for a in parameters_of(model.axes, p)} for p in grid.points
+    ]
     summary = model.summary(points[0], analyser.record_every)
     replays, runs = analyser.must_replay(summary), groups[GENERATIONS.group][GENERATIONS.name].size
     stored = (groups[v.group].get(v.name) for v in analyser.read_by(summary))

@@ -1,5 +1,6 @@
 """Summaries of finished runs: one task for each row of tiles, then the comparison of points."""
 
+import sys
 from collections.abc import Iterable
 from functools import partial
 from io import BytesIO
@@ -12,6 +13,7 @@ import xarray as xr
 from ..execution.base import Executor
 from ..execution.executors import Threads
 from ..model import Model
+from ..model.analysed import skipped_analyses
 from ..store.grid import Derived, Grid
 from ..store.layout import GENERATION
 from ..store.ledger import Ledger
@@ -61,6 +63,8 @@ def summary_groups(
 ) -> Groups:
     """Summarise rows of a grid's points, lay the results out over the grid, and combine them."""
     model = analyser.model
+    for sentence in skipped_analyses(model):
+        print(sentence, file=sys.stderr)
     table = SummaryTable(model.summary_variables(), len(grid.points), file or BytesIO())
     executor.each(partial(_task, analyser), jobs, table.add)
 

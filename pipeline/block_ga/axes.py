@@ -116,6 +116,9 @@ LANDSCAPE = Option(
     choices=tuple(LANDSCAPES),
     usual=Setting.landscape.name,
     brings=(TOP,),
+    sources=lambda model, name: (
+        {} if name in LANDSCAPES else model.family.own_landscape(name).sources
+    ),
     hint=HOW_TO_REGISTER,
     meaning="What gives a string its score.",
     sentence=_scores,

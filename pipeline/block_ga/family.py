@@ -104,11 +104,6 @@ class Family:
             by_class = replace(setting, start_score=None)
             return by_class if founder_score(by_class) == score else setting
 
-    def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
-        """Return what identifies each of the user's landscapes in a grid."""
-        names = [name for name in grid.get("landscape", ()) if name not in LANDSCAPES]
-        return {k: text for name in names for k, text in self.own_landscape(name).sources.items()}
-
     def own_landscape(self, name: str) -> UserLandscape:
         """Return a user's landscape, or raise `InputError` if this process cannot run it."""
         found = self.registered.get(name, f"landscape {name} is not known. {HOW_TO_REGISTER}")

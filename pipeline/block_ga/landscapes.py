@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ...sim.block_ga.landscapes import LANDSCAPES, Landscape
 from ..errors import InputError
 from ..formula import Formula
-from ..model import WHOLE
+from ..model.sources import WHOLE
 from ..snapshot.copy import Snapshot
 from ..snapshot.identity import Identity
 from ..spelling import short_repr

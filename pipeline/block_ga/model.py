@@ -104,10 +104,6 @@ class RoyalRoadModel(EpochModel):
         if not (self.until and self.until.is_threshold):
             self.family.check_starts(points)
 
-    def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
-        """Return what identifies each of the user's landscapes in a grid."""
-        return super().sources(grid) | self.family.sources(grid)
-
     def setting(self, point: Point, constants: Constants | None = None) -> Setting:
         """Return the GA of a point, ready to run, with the fitness that its constants hold."""
         return self.family.runnable_setting(point, (constants or {}).get(_SCORE_FITNESS.name))

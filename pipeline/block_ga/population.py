@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from ...sim.batch import Batch
-from ...sim.block_ga.simulator import RoyalRoad
+from ...sim.block_ga.simulator import BitStrings
 from ..errors import InputError
 from ..model import Observer, Point
 from ..planning.memory import check_memory
@@ -41,7 +41,7 @@ class PopulationObserver(Observer):
 
     def observe(self, batch: Batch, generation: int) -> None:
         """Count the aligned blocks, and the pairs of strings that differ at each bit."""
-        genomes = cast(RoyalRoad, batch).genomes()
+        genomes = cast(BitStrings, batch).genomes()
         M, N = len(genomes), self._frequency.shape[1]
         ones = genomes.sum(axis=0, dtype=np.int64).reshape(N, -1)
         self._frequency[generation] = genomes.reshape(M, N, -1).all(axis=2).sum(axis=0) / M

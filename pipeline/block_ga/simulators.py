@@ -9,7 +9,7 @@ from ...sim.block_ga.counts.genotypes import numbering_of
 from ...sim.block_ga.counts.simulator import GenotypeCounts
 from ...sim.block_ga.errors import SettingError
 from ...sim.block_ga.setting import Setting
-from ...sim.block_ga.simulator import RoyalRoad, check
+from ...sim.block_ga.simulator import BitStrings, check
 from ..axes import Point
 from ..errors import InputError
 from ..spelling import in_words
@@ -25,7 +25,7 @@ _LEAST_M_FOR_COUNTS = 1000
 _MOST_COMPARED = 200
 
 
-class _CheckedRuns(RoyalRoad):
+class _CheckedRuns(BitStrings):
     """Runs of the exact GA, in which a fault of a user's landscape is an `InputError`."""
 
     def advance(self, *arguments: Any, **options: Any) -> None:
@@ -100,7 +100,7 @@ def faster_on_counts(
         return
     bits, counts = (
         sum(c.seconds_to_start + generations * c.seconds_per_generation for c in costs)
-        for costs in (map(runs.estimate, settings) for runs in (RoyalRoad, GenotypeCounts))
+        for costs in (map(runs.estimate, settings) for runs in (BitStrings, GenotypeCounts))
     )
     if bits >= max(_WORTH_A_CHANGE * counts, _LEAST_SECONDS):
         yield (

@@ -10,7 +10,7 @@ from ...sim.block_ga.batch import BlockBatch
 from ...sim.block_ga.counts.simulator import GenotypeCounts
 from ...sim.block_ga.errors import SettingError
 from ...sim.block_ga.setting import Setting
-from ...sim.block_ga.simulator import RoyalRoad, check
+from ...sim.block_ga.simulator import BitStrings, check
 from ...theory.royal_road.centres import epoch_centres
 from ..epochs import pilot
 
@@ -61,5 +61,5 @@ def _pilot_runs(
         check(smaller)
     except SettingError:
         return None
-    ones, simulator = np.ones(setting.classes, int), GenotypeCounts if on_counts else RoyalRoad
+    ones, simulator = np.ones(setting.classes, int), GenotypeCounts if on_counts else BitStrings
     return simulator(smaller, range(runs), seed=pilot.SEED, quorum=ones, settled=ones)

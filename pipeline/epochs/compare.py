@@ -17,13 +17,15 @@ from ..coordinates import selectable
 from ..errors import InputError
 from ..model import Analysis, Quantity, Variable
 from ..model.analysed import analysis_classes
+from ..model.variables import GENERATIONS
 from ..report.entries import quantities
 from ..spelling import match_name, short_repr
-from ..store.layout import GENERATIONS, Schema
+from ..store.layout import Schema
 from ..store.view import announce_outdated
 from .model import EpochModel
 
 Selection = xr.DataTree | xr.Dataset
+
 
 def compare(a: Selection, b: Selection, quantity: str) -> xr.Dataset:
     """Return the ratio of a quantity between two selections, with 95% limits and a p-value.

@@ -16,7 +16,7 @@ from ...sim.epochs.batch import EpochBatch
 from ...sim.epochs.histogram import bins_of
 from ..axes import Axis
 from ..model import Analyses, Constants, Description, Dimension, Model, Point, Variable
-from ..question import Candidates, Question
+from ..model.question import Candidates, Question
 from ..spelling import match_name
 from . import description, pilot, recorded
 from .until.goal import Goal
@@ -248,7 +248,7 @@ class EpochModel(Model):
             self.keeps_best,
             self.predictions,
             self.until,
-            self.until and self.until.declared(self),
+            self.until.declared(self) if self.until else None,
             store.attrs.get("unfinished", ()),
         )
         return page(setting, store, points)

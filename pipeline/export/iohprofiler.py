@@ -15,7 +15,7 @@ import xarray as xr
 
 from ..analysis.point_table import spread
 from ..errors import InputError
-from ..store.layout import LAST_GENERATION
+from ..model.variables import LAST_GENERATION
 from .ioh_block_ga import BlockGA
 from .origin import Origin
 from .source import Extract, Written, read, slabs

@@ -9,7 +9,7 @@ import h5py  # type: ignore[import-untyped]  # noqa: F401
 import numpy as np
 import xarray as xr
 
-from ..store.layout import LAST_GENERATION
+from ..model.variables import LAST_GENERATION
 from .source import STATUSES, Extract, Written, status
 
 

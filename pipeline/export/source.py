@@ -15,10 +15,10 @@ from ..analysis.selected import selected_group
 from ..analysis.selections import summarise_now
 from ..axes import meant
 from ..errors import InputError
+from ..model.variables import GENERATIONS, LAST_GENERATION
 from ..spelling import TypedText, format_value, match_keys, match_name, short_repr
 from ..store import summaries
 from ..store.files import Location
-from ..store.layout import GENERATIONS, LAST_GENERATION
 from ..store.ledger import Ledger
 from ..store.view import run_groups, tree_attrs
 from .origin import Origin

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..analysis.point_table import spread
 from ..errors import InputError
-from ..store.layout import LAST_GENERATION
+from ..model.variables import LAST_GENERATION
 from .source import STATUSES, Extract, Slab, Written, read, slabs, status
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..axes import Point
-from ..question import Candidates, Question
 from .analysis import Analysis
+from .question import Candidates, Question
 from .summary import Runs, Summary
 from .variables import Variable
 

@@ -1,14 +1,14 @@
 """The base class of all models."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from ..axes import Axis, Point, options_among, parameters_of, with_usual
+from ..axes import Axis, Point, options_among
 from ..errors import InputError
 from ..spelling import point_text
 from .analysed import Analysed
@@ -21,14 +21,6 @@ if TYPE_CHECKING:
 
 Constants = dict[str, list[Any]]
 """Numbers that are computed once for a point, and stored with it."""
-
-WHOLE = " and all that it uses"
-"""Ends the keys of `Model.sources`. A key without it has the digest of release 0.2.0."""
-
-
-def comparable(sources: Mapping[str, str], stored: Collection[str]) -> dict[str, str]:
-    """Return the digests that a store has keys for, but none that a newer one replaces there."""
-    return {k: text for k, text in sources.items() if k in stored and k + WHOLE not in stored}
 
 
 class Description(NamedTuple):
@@ -148,50 +140,6 @@ class Model(BaseModel, Analysed, ABC):
         sentences = [name, own, *(axis.describe(points) for axis in self.axes)]
         return Description(" ".join(filter(None, sentences)))
 
-    # SHIMS
-    @property
-    def is_built_in(self) -> bool:
-        return type(self).__module__.startswith("epochal.")
-
-    def implied(self, name, point):
-        return with_usual(self.axes, {k: v for k, v in point.items() if k != name}, [name])[name]
-
-    def with_implied(self, point: Point, names: Iterable[str]) -> Point:
-        return with_usual(self.axes, point, names)
-
-    def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
-        if self.is_built_in:
-            return {}
-        from ..snapshot.models import prepare  # on use, since it imports numba
-
-        return {f"source of {self.name}{WHOLE}": prepare(type(self))}
-
-    def in_full(self):
-        return self.model_copy(update=self.in_replays)
-
-    def parameters(self, point):
-        return parameters_of(self.axes, point)
-
-    def coordinates(self, point, dims):
-        return parameters_of(self.axes, point, dims)
-
-    def constants_of(self, points):
-        return [self.constants(point) for point in points]
-
-    def check_points(self, points):
-        check_together(self, points)
-
-    def faster_ways(self, points, generations):
-        return self.advice(points, generations, quick=True)
-
-    def blank_traces(self, point, runs, samples):
-        return blank_traces(self, point, runs, samples)
-
-    def largest_sizes(self, points):
-        return largest_sizes(self, points)
-
-    # END SHIMS
-
 
 def check_together(model: Model, points: list[Point]) -> None:
     """Refuse points that are valid one by one, but would mislead side by side."""
@@ -203,13 +151,3 @@ def largest_sizes(model: Model, points: list[Point]) -> dict[str, int]:
     """Return the largest of a model's `sizes` over these points."""
     sizes = [model.sizes(point) for point in points]
     return {dim: max(size[dim] for size in sizes) for dim in (sizes[0] if sizes else ())}
-
-
-def blank_traces(model: Model, point: Point, runs: int, samples: int) -> dict[str, NDArray[Any]]:
-    """Return arrays of missing values, for `Batch.advance` to fill."""
-    sizes = {**model.sizes(point), "generation": samples}
-    return {
-        v.name: np.full((runs, *(sizes[dim] for dim in v.dims)), v.missing, v.dtype)
-        for v in model.run_variables()
-        if v.is_trace
-    }

@@ -74,3 +74,11 @@ class Dimension:
     def attrs(self) -> dict[str, str]:
         """Return the attributes of its coordinate."""
         return {"long_name": self.long_name, "units": self.units}
+
+
+GENERATIONS = Variable(
+    "runs", "generations", (), "length that was asked of the run", "generations", "int32"
+)
+LAST_GENERATION = Variable(
+    "runs", "last_generation", (), "generation at which the run ended", "generations", "int32"
+)

@@ -5,16 +5,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain, starmap
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from ..axes import CASE, SAME_VALUE, check_twins
+from ..axes import CASE, SAME_VALUE, check_twins, options_among, parameters_of, with_usual
 from ..errors import InputError
 from ..execution.executors import Threads
-from ..model import Constants, Model, Point, comparable
+from ..model import Constants, Model, Point
+from ..model.base import check_together, largest_sizes
+from ..model.sources import comparable
 from ..spelling import format_value, point_text
 from ..store.arrays import METADATA
 from ..store.fence import STAGING, OvertakenError
@@ -113,12 +115,11 @@ def _check_identity(ledger: Ledger, sweep: Sweep) -> None:
         sources = comparable(new, old)
         keys = [key for key in old | new if not key.startswith(_SOURCE) or key in sources]
         keys = [key for key in keys if key not in model.analysis_settings]
-        first = sweep.point({name: values[0] for name, values in sweep.grid.items()})
-        lacking = [(name, ledger.points[0]) for name in new["axes"] if name not in old["axes"]]
-        lacking += [(name, first) for name in old["axes"] if name not in new["axes"]]
+        lacking = set(new["axes"]) ^ set(old["axes"])
         # Beside cases, an axis with a default is a dimension only if the grid gives it.
         defaults = {a.name for a in model.axes if a.default is not None and sweep.design.cases}
-        if all(n in defaults or model.implied(n, point) is not None for n, point in lacking):
+        usual = {n: o.usual for n, o in options_among(model.axes).items()}
+        if all(name in defaults or usual.get(name) is not None for name in lacking):
             keys.remove("axes")
     # As text, because the order within a setting can matter.
     texts = {key: (json.dumps(old.get(key)), json.dumps(new.get(key))) for key in keys}
@@ -142,15 +143,15 @@ def _check_design(ledger: Ledger, sweep: Sweep) -> None:
     first = sweep.point({name: values[0] for name, values in sweep.grid.items()})
     options = _options(model, ledger.points[0], first)
     for point in (ledger.points[0], first):
-        if lacking := [n for n, v in model.with_implied(point, options).items() if v is None]:
+        if lacking := [n for n, v in with_usual(model.axes, point, options).items() if v is None]:
             raise MismatchError(
                 f"{ledger.files.location} holds other data than this sweep makes: only one of the "
                 f"two gives {lacking[0]}. Change the sweep back, or give it a new store with -o."
             )
-    for old in (model.with_implied(point, options) for point in ledger.points):
+    for old in (with_usual(model.axes, point, options) for point in ledger.points):
         if old.get(CASE.name) in (sweep.design.cases or [None]):
             values = {name: old[name] for name in (*sweep.grid, *ledger.schema.axes)}
-            new = model.with_implied(sweep.design.point(model, values), options)
+            new = with_usual(model.axes, sweep.design.point(model, values), options)
             if name := next((name for name in old if _differ(old[name], new.get(name))), ""):
                 fix = "give the case a new name" if CASE.name in old else "use -o for a new store"
                 raise MismatchError(
@@ -198,15 +199,15 @@ def _request(ledger: Ledger, sweep: Sweep, layout: Layout) -> Request:
     axes = old_axes | set(sweep.grid)
     options = axes | _options(model, *ledger.points[:1], sweep.points[0])
     old, own = (
-        [model.with_implied(p, options) for p in ps] for ps in (ledger.points, sweep.points)
+        [with_usual(model.axes, p, options) for p in ps] for ps in (ledger.points, sweep.points)
     )
     formulas, cases = stored_design(ledger) if old else ({}, [])
     design = sweep.design.with_cases(model, [formulas | case for case in cases])
 
     def complete(values: Point) -> Point:
-        return model.with_implied(design.point(model, values), options)
+        return with_usual(model.axes, design.point(model, values), options)
 
-    parameters = {axis.name: axis.attrs for axis in model.coordinates(own[0], axes)}
+    parameters = {axis.name: axis.attrs for axis in parameters_of(model.axes, own[0], axes)}
     paths = {variable.path for variable in layout.variables}
     schema = Schema(
         axes=tuple(name for name in parameters if name in axes),
@@ -223,10 +224,10 @@ def _request(ledger: Ledger, sweep: Sweep, layout: Layout) -> Request:
     new = [point for point in own if key(point) not in numbers]
     numbers |= {key(point): number for number, point in enumerate(new, len(numbers))}
     if new and (old or sweep.asked):
-        model.check_points(old + new)
+        check_together(model, old + new)
     _check_space(ledger, sweep, len(own) - len(new))
     grid = Grid(schema.axes, old + new)
-    sizes = model.largest_sizes(old + new) if old else sweep.sizes
+    sizes = largest_sizes(model, old + new) if old else sweep.sizes
     check_view(sweep, sizes, len(grid.points), grid.numbers.size)
     return Request(
         format=FORMAT,
@@ -263,7 +264,7 @@ def prepare_request(files: Files, sweep: Sweep) -> Proposal:
     if not ledger.requests:
         points = sweep.points  # a few of them show most views that are too large, and at once
         some = [*points[:: 1 + len(points) // 61], points[-1]]
-        check_view(sweep, sweep.model.largest_sizes(some), len(points), len(points))
+        check_view(sweep, largest_sizes(sweep.model, some), len(points), len(points))
         chunks = Workload.of(sweep, with_trials=True).chunks() | {LABELS: _LABEL_CHUNK}
         editions = {"traces": 0, "others": 0}
         first = Layout(recorded_by(sweep.model), sweep.seed, sweep.record_every, chunks, editions)
@@ -278,16 +279,17 @@ def prepare_request(files: Files, sweep: Sweep) -> Proposal:
     return Proposal(sweep, ledger)
 
 
-def _with_constants(
-    compute: Callable[[list[Described]], list[Constants]], described: list[Described]
-) -> list[Described]:
-    """Return the points with new constants, which threads compute for several at a time."""
+def _with_constants(compute: Callable[..., Constants], points: list[Described]) -> list[Described]:
+    """Return the points with new constants, which threads compute from each and its old ones."""
     threads = Threads()
-    step = min(1 + len(described) // (4 * threads.threads), _MOST_POINTS_AT_ONCE)
-    parts = (described[first : first + step] for first in range(1, len(described), step))
+    step = min(1 + len(points) // (4 * threads.threads), _MOST_POINTS_AT_ONCE)
+
+    def renewed(part: list[Described]) -> list[Described]:
+        return [(point, compute(point, old)) for point, old in part]
+
+    parts = (points[first : first + step] for first in range(1, len(points), step))
     # The first here, where Ctrl-C can reach a compilation.
-    found = chain(compute(described[:1]), *threads.map(compute, parts))
-    return [(point, constants) for (point, _), constants in zip(described, found, strict=True)]
+    return [*chain(renewed(points[:1]), *threads.map(renewed, parts))]
 
 
 def _add(ledger: Ledger, request: Request) -> Ledger:
@@ -313,7 +315,7 @@ def _begin_migration(proposal: Proposal, request: Request) -> Ledger:
         return _take_over(ledger)
     described = list(zip(ledger.points, ledger.constants, strict=True))
     current = partial(migration.current_constants, model, ledger.schema)
-    renewed = _with_constants(lambda part: list(starmap(current, part)), described)
+    renewed = _with_constants(current, described)
     asks_nothing: dict[str, Any] = {"new_points": [], "points": [], "replicates": 0}
     return _add(ledger, replace(request, **asks_nothing, restated=renewed, migrating=True))
 
@@ -322,9 +324,7 @@ def _commit(proposal: Proposal, migrate: Callable[[Ledger, Ledger], None]) -> Le
     ledger, request, model = proposal.stored, proposal.request, proposal.sweep.model
     if request is None:
         return _take_over(ledger)
-    new_points = _with_constants(
-        lambda part: model.constants_of([point for point, _ in part]), request.new_points
-    )
+    new_points = _with_constants(lambda point, _: model.constants(point), request.new_points)
     request = replace(request, new_points=new_points)
     if proposal.migrates:
         ledger = _begin_migration(proposal, request)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ...sim.batch import Arrays
 from ..compiling import working_seconds
 from ..model import Constants, Point
-from ..simulation.runs import RunGroup
+from ..model.runs import RunGroup, blank_traces
+from ..model.variables import LAST_GENERATION
 from ..store.grid import Grid
-from ..store.layout import LAST_GENERATION
 from ..sweeps.sweep import Sweep
 
 _MOST_POINTS = 12
@@ -56,7 +56,7 @@ def trial(
 
 def _first_runs(sweep: Sweep, point: Point, constants: Constants, runs: int, most: int) -> Trial:
     model, limit = sweep.model, sweep.generations_at(point)
-    length, width = min(limit, most), sum(v.size for v in model.blank_traces(point, 1, 1).values())
+    length, width = min(limit, most), sum(v.size for v in blank_traces(model, point, 1, 1).values())
     window = 1 + _TRACE_VALUES // (runs * width + 1)
     group = RunGroup(
         model, point, constants, sweep.seed, np.arange(runs), length, sweep.record_every

@@ -27,7 +27,8 @@ class Account:
     """The sentences that describe the finished runs of a store."""
 
     def __init__(self, ledger: Ledger, model: Model, status: Status) -> None:
-        self._ledger, self._model, self._status = ledger, model, status
+        self._ledger, self._status = ledger, status
+        self._model = ledger.schema.applied_to(model)
         started = np.flatnonzero(status.stored_by_point)
         self._points = [ledger.points[number] for number in started]
         self._runs, self._lengths = status.summarised_by_point[started], status.lengths[started]

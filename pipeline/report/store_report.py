@@ -9,6 +9,8 @@ import numpy as np
 from ..errors import InputError
 from ..execution.executors import using_threads
 from ..model import Model
+from ..model.analysed import analyses_of, skipped_analyses
+from ..model.sources import is_built_in
 from ..paths import file_in
 from ..spelling import format_value, point_text
 from ..store import summaries
@@ -62,7 +64,7 @@ def _path(ledger: Ledger, location: Location | None) -> str:
 def _preamble(path: str, model: Model, *, has_summaries: bool) -> str:
     """Return the code that gives ``tree``, with the summaries that the page shows."""
     lines = [BESIDE_THE_PAGE if path.startswith("folder") else "import epochal\n"]
-    if not model.is_built_in:
+    if not is_built_in(model):
         lines.append(f"# Import the file that defines {type(model).__name__} here.")
     lines.append(f"tree = epochal.open({path})")
     if not has_summaries:
@@ -92,8 +94,9 @@ def page_of(
     """Return a store's report for this location, from summaries that it may not have stored."""
     from ..store.view import as_tree, run_groups
     from .grid import with_remarks
+    from .quantities import quantity_sections
 
-    model, status = parse_model(ledger.sweep), Status.of(ledger)
+    model, status = ledger.schema.applied_to(parse_model(ledger.sweep)), Status.of(ledger)
     cells = [{dim: point[dim] for dim in ledger.schema.axes} for point in ledger.points]
     started = np.flatnonzero(status.stored_by_point).tolist()
     started.sort(key=lambda number: tuple(cells[number].values()))
@@ -108,8 +111,12 @@ def page_of(
         page = model.report(tree, [cells[number] for number in offered])
         account = Account(ledger, model, status)
         words = Text(f"{account.description.algorithm} {account.parameters()}")
+        titled = (each for each in analyses_of(model) if each.title)
+        added = [s for each in titled for s in quantity_sections(tree, each.group, each.title)]
         page = replace(
             page,
+            sections=[*page.sections, *added],
+            notes=[*page.notes, *map(Finding, skipped_analyses(model))],
             summary=f"{account.runs}. {page.summary}".rstrip(),
             opening=[words, *page.opening],
             methods=account.methods(),
@@ -174,9 +181,9 @@ def write_report(
         fence.discard_staged()
     present = folder.read(name) or b""
     is_whole = present.rstrip().endswith(b"</html>")
-    if model.is_built_in and is_whole and _stamp(ledger, location).encode() in present:
+    if is_built_in(model) and is_whole and _stamp(ledger, location).encode() in present:
         return False
-    if groups is None and model.is_built_in and summaries.listed(ledger).is_of_this_code:
+    if groups is None and is_built_in(model) and summaries.listed(ledger).is_of_this_code:
         groups = summaries.read(ledger)
     are_stored = bool(groups)
     if not groups:

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from ..axes import parameters_of
 from ..coordinates import selectable
 from ..execution.executors import Threads
+from ..model.runs import RunGroup
 from ..planning.memory import check_memory
 from ..planning.sizing import Workload
 from ..store.grid import Grid
 from ..store.view import run_coordinates
 from ..sweeps.sweep import Sweep
-from .runs import RunGroup
 
 _WINDOW_VALUES = 2**19
 

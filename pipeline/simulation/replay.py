@@ -8,26 +8,30 @@ import numpy as np
 import xarray as xr
 
 from ...sim.batch import Arrays
-from ..axes import Axis, meant
+from ..axes import Axis, meant, parameters_of
 from ..errors import InputError
-from ..model import Model, Observer, Point, comparable
+from ..model import Model, Observer, Point
+from ..model.runs import RunGroup, blank_traces
+from ..model.sources import comparable, sources
+from ..model.variables import LAST_GENERATION
 from ..planning.memory import check_memory
 from ..planning.migration import current_constants
 from ..planning.sizing import run_bytes
 from ..spelling import match_keys, point_text
 from ..store.files import Location
-from ..store.layout import LAST_GENERATION, REPLICATE, definition, recorded_by
+from ..store.layout import REPLICATE, definition, recorded_by
 from ..store.ledger import Ledger
 from ..store.status import Status
 from ..store.tiles import NOT_RUN
 from ..store.view import run_coordinates
 from ..sweeps.sweep import parse_model
-from .runs import RunGroup
 from .writer import ReplayError
 
 
 def _point_number(ledger: Ledger, model: Model, given: Mapping[str, Any]) -> int:
-    axes = {axis.name: axis for axis in model.coordinates(ledger.points[0], ledger.schema.axes)}
+    axes = {
+        axis.name: axis for axis in parameters_of(model.axes, ledger.points[0], ledger.schema.axes)
+    }
     wanted = {}
     for name, value in match_keys(given, axes, "parameter").items():
         stored = sorted({point[name] for point in ledger.points})
@@ -51,9 +55,9 @@ def _check_code(ledger: Ledger, model: Model, point: Point) -> None:
             f"The store has stream version {first.identity['stream version']}, and this epochal "
             f"{model.stream_version}. Replay it with epochal {first.versions['epochal']}."
         )
-    sources = model.sources({name: [value] for name, value in point.items()})
+    digests = sources(model, {name: [value] for name, value in point.items()})
     stored = {key for request in ledger.requests for key in request.identity}
-    for key, source in comparable(sources, stored).items():
+    for key, source in comparable(digests, stored).items():
         if any(request.identity.get(key, source) != source for request in ledger.requests):
             raise InputError(f"The {key} has changed since the store was made. Change it back.")
 
@@ -107,7 +111,8 @@ def replay(
         Generations at which to keep all the strings, as ``genomes``. It implies ``population``.
     """
     ledger = Ledger.at(store)
-    layout, model = ledger.layout, parse_model(ledger.sweep).in_full()
+    layout, model = ledger.layout, parse_model(ledger.sweep)
+    model = model.model_copy(update=model.in_replays)
     number = _point_number(ledger, model, point)
     _check_code(ledger, model, ledger.points[number])
     replicates = Axis("replicate", REPLICATE.long_name, int, 0, ledger.sizes["replicate"] - 1)
@@ -128,8 +133,11 @@ def replay(
     seen = xr.Dataset()
     if population or genomes is not None:
         kept = Axis("genomes", "generation in this run", int, 0, last)
-        observer = model.observer(values, last + 1, [] if genomes is None else kept.values(genomes))
-        fresh = _observed(group, observer, model.blank_traces(values, 1, last + 1), last + 1)
+        if model.observer is None:
+            raise InputError(f"the {model.name} model cannot show its population.")
+        snapshots = [] if genomes is None else kept.values(genomes)
+        observer = model.observer(model, values, last + 1, snapshots)
+        fresh = _observed(group, observer, blank_traces(model, values, 1, last + 1), last + 1)
         seen = observer.result()
     else:
         fresh = group.advance(last + 1)
@@ -150,7 +158,7 @@ def replay(
     content = {v.name: (v.dims, v.decode(fresh[v.name])[0], v.attrs) for v in variables}
     dims = {dim for variable in variables for dim in variable.dims}
     labels = run_coordinates(model.dimensions(), dims, sizes, 1)
-    parameters = model.coordinates(values, ledger.schema.axes)
+    parameters = parameters_of(model.axes, values, ledger.schema.axes)
     labels |= {axis.name: ((), values[axis.name], axis.attrs) for axis in parameters}
     labels["replicate"] = (), replicate, REPLICATE.attrs
     return xr.Dataset(content, labels).assign(seen.data_vars)

@@ -13,11 +13,12 @@ import numpy as np
 
 from ..errors import DamageError, InputError
 from ..model import Constants, Model, Point
+from ..model.runs import make_runs
+from ..model.sources import is_built_in
 from ..planning.admission import MismatchError, is_last_sweep
 from ..store import summaries
 from ..store.ledger import Ledger
 from ..sweeps.sweep import Sweep
-from .runs import RunGroup
 from .writer import ReplayError
 
 _MOST_RUNS, _SECONDS = 8, 2.0
@@ -28,13 +29,14 @@ def check_stored_runs(ledger: Ledger, sweep: Sweep) -> None:
     """Replay one to eight runs of a user's code, as time allows. Raise if any differs."""
     if not (ledger.requests and sweep.sources()):
         return
-    if is_last_sweep(ledger, sweep) and summaries.listed(ledger).nodes:  # no run will be added
+    is_finished = is_last_sweep(ledger, sweep) and summaries.listed(ledger).nodes
+    if is_finished and is_built_in(sweep.model):  # the digest of a landscape sees all that it uses
         return
     from .replay import replay, sampled_runs  # on use, since it imports xarray
 
     own, seconds = sorted(sweep.among(ledger.points, ledger.schema.axes)), 0.0
     # At other points the store may have landscapes that this process does not know.
-    numbers = own if sweep.model.is_built_in else range(len(ledger.points))
+    numbers = own if is_built_in(sweep.model) else range(len(ledger.points))
     for point, replicate in sampled_runs(ledger, _MOST_RUNS, numbers):
         began = time.perf_counter()
         try:
@@ -61,9 +63,7 @@ def worker_check(ledger: Ledger, sweep: Sweep) -> Callable[[], None]:
 
 
 def _digest_of_a_run(model: Model, point: Point, constants: Constants, generations: int) -> str:
-    traces = RunGroup(model, point, constants, 0, np.arange(1), generations, 1).advance(
-        generations + 1
-    )
+    traces = make_runs(model, point, constants, 0, np.arange(1), generations, 1)
     # Single precision, since machines can differ in the last digits of a function such as exp.
     values = b"".join(traces[name].astype(np.float32).tobytes() for name in sorted(traces))
     return hashlib.sha256(values).hexdigest()

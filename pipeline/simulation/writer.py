@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 from ...sim.batch import Arrays
 from ..errors import EpochalError
 from ..model import Model, Variable
+from ..model.base import largest_sizes
+from ..model.runs import GroupAtOnce, RunGroup
+from ..model.variables import LAST_GENERATION
 from ..planning.plan import Assignment
 from ..planning.sizing import runs_in_turn
 from ..store.arrays import DamagedFileError, crc, stated_crc
 from ..store.fence import Fence
-from ..store.layout import LAST_GENERATION, definition
+from ..store.layout import definition
 from ..store.tiles import NOT_RUN, Checksums, gather
-from .runs import GroupAtOnce, RunGroup
 
 _Values = dict[Variable, NDArray[Any]]
 _Going = tuple[int, NDArray[np.int64], RunGroup | GroupAtOnce]
@@ -41,7 +43,7 @@ class TileWriter:
         self.unchanged = (assignment.present == self.tile.finished) & (assignment.present > NOT_RUN)
         self.copied = self.unchanged & copies
         rows = np.flatnonzero((self.tile.finished > NOT_RUN).any(axis=1))
-        self.sizes = model.largest_sizes([assignment.points[row] for row in rows])
+        self.sizes = largest_sizes(model, [assignment.points[row] for row in rows])
         self.sizes["generation"] = self.layout.chunks["generation"]
         self.checksums: dict[str, Checksums] = {}
         self.unchanged_checksums: dict[str, Checksums] = {}

@@ -19,7 +19,7 @@ from ...sim.stepping import SteppedRuns
 from ..axes import parameters_of
 from ..errors import InputError
 from ..model import Analyses, Constants, Model, Point, Variable
-from ..snapshot import former
+from ..model.sources import sources
 from ..spelling import point_text, short_repr
 
 _TIMED_GENERATIONS = 3
@@ -64,10 +64,6 @@ class StepModel(Model):
                 raise self._fault(f"observed has {short_repr(name)}; use letters, digits and _")
             if _RESERVED.fullmatch(name) or names.count(name) > 1:
                 raise self._fault(f"observed has {name}, but that name is taken. Choose another")
-
-    def sources(self, grid: Mapping[str, list[Any]]) -> dict[str, str]:
-        """Return the digest of the model's code, and the one that release 0.2.0 recorded."""
-        return super().sources(grid) | {f"source of {self.name}": former.model_digest(type(self))}
 
     def run_variables(self) -> tuple[Variable, ...]:
         """Return a trace for each observation."""
@@ -130,7 +126,7 @@ class StepModel(Model):
             except Exception:  # the model need not work for longer than its sweep's runs
                 return
             if first != second:
-                self.sources({})  # which can often name the line
+                sources(self, {})  # which can often name the line
                 raise self._fault(
                     f"two runs from one seed differ in generation {generation}. Draw every random "
                     "number from rng, and keep all that a run changes in its state",

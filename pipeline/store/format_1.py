@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from ..axes import rounded
 from ..errors import DamageError, InputError
 from ..model import Constants, Dimension, Point, Variable
+from ..model.variables import GENERATIONS, LAST_GENERATION
 from .arrays import METADATA, Array, intact
 from .files import Files
 from .grid import Grid
-from .layout import GENERATIONS, LAST_GENERATION, Schema
+from .layout import Schema
 from .request import FOLDER, Request
 from .tiles import Checksums, Picks, Tile, read_once
 

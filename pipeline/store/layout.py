@@ -10,16 +10,11 @@ from functools import cached_property
 from typing import Any, Self
 
 from ..model import Dimension, Model, Variable
+from ..model.variables import GENERATIONS, LAST_GENERATION
 from .arrays import KEY_ENCODINGS, Array
 
 TileIndex = tuple[int, int]
 
-GENERATIONS = Variable(
-    "runs", "generations", (), "length that was asked of the run", "generations", "int32"
-)
-LAST_GENERATION = Variable(
-    "runs", "last_generation", (), "generation at which the run ended", "generations", "int32"
-)
 POINT = Dimension("point", "grid point, in the order of addition")
 REPLICATE = Dimension("replicate", "replicate number")
 GENERATION = Dimension("generation", "generation", "generations")
@@ -76,6 +71,14 @@ class Schema:
         made = {*map(definition, recorded_by(model) + model.constant_variables())}
         is_made = {*map(definition, self.variables + self.constants)} <= made
         return is_made and self.has(*model.constant_variables())
+
+    def applied_to(self, model: Model) -> Model:
+        """Return the model without the analyses whose input the store lacks.
+
+        A store that does not suit the model is replayed, and so lacks nothing.
+        """
+        lacking = {v.name for v in model.run_variables() if not self.has(v) and self.suits(model)}
+        return model.model_copy(update={"not_stored": frozenset(lacking)})
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model import Variable
+from ..model.variables import LAST_GENERATION
 from .arrays import Array, DamagedFileError, Index, crc, intact, sealed, stated_crc, unsealed
 from .files import Files
-from .layout import LAST_GENERATION, Layout, TileIndex
+from .layout import Layout, TileIndex
 from .request import FOLDER
 
 Value = TypeVar("Value")

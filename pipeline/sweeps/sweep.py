@@ -15,7 +15,8 @@ from ..errors import InputError
 from ..formula import Formula
 from ..model import Model, Point
 from ..model.base import check_together, largest_sizes
-from ..question import Candidates, Question, Round, Values
+from ..model.question import Candidates, Question, Round, Values
+from ..model.sources import sources
 from ..registry import DEFAULT_MODEL, model_class
 from ..spelling import match_keys, point_text, short_repr
 from .design import Design, all_values
@@ -151,7 +152,7 @@ class Sweep:
 
     def sources(self) -> dict[str, str]:
         """Return a digest of each piece of user's code that the runs need."""
-        return self.model.sources(all_values(self.design.table(self.grid)))
+        return sources(self.model, self.model.listed)
 
     @cached_property
     def points(self) -> list[Point]:

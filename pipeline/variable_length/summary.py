@@ -1,7 +1,6 @@
 """Fold the runs of one grid point into measurements, each beside its prediction."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,7 +17,7 @@ from .recorded import RECORDED, SUMMARISED, SUMMARISED_SAMPLES
 class VariableLengthSummary(Summary):
     """The means over the runs of one point, with their predictions."""
 
-    reads: ClassVar[tuple[str, ...]] = tuple(variable.name for variable in RECORDED)
+    reads = tuple(variable.name for variable in RECORDED)
 
     def __init__(
         self, setting: VariableLengthSetting, schemata: Sequence[str], record_every: int

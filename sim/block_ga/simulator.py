@@ -120,7 +120,7 @@ def check(setting: Setting) -> None:
     founder_pattern(setting)
 
 
-class RoyalRoad(BlockBatch):
+class BitStrings(BlockBatch):
     """Runs of the exact GA, for any setting of the family."""
 
     stream_name = "RoyalRoad"

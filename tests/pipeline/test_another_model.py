@@ -8,7 +8,6 @@ import pytest
 import xarray as xr
 
 import epochal
-from epochal.pipeline import registry
 from epochal.pipeline.run import update
 
 FILE = Path(__file__).parents[1] / "released/drift_model.py"
@@ -16,8 +15,7 @@ SWEEP = {"model": "drift", "replicates": 30, "generations": 20, "grid": {"M": [1
 
 
 @pytest.fixture(autouse=True)
-def drift(monkeypatch):
-    monkeypatch.setattr(registry, "_registered", {})
+def drift():
     runpy.run_path(str(FILE))
 
 

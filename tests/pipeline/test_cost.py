@@ -12,7 +12,7 @@ import xarray as xr
 import epochal
 from epochal.pipeline.analysis import tables
 from epochal.pipeline.block_ga.model import RoyalRoadModel
-from epochal.pipeline.epochs.summary import JointEpochSummary
+from epochal.pipeline.epochs.analyses.durations import Durations
 from epochal.pipeline.errors import DamageError
 from epochal.pipeline.execution import cgroups
 from epochal.pipeline.forecast import forecast
@@ -23,7 +23,7 @@ from epochal.pipeline.store.ledger import ChangedError, Ledger
 from epochal.pipeline.store.status import Status
 from epochal.pipeline.sweeps.sweep import load_sweep
 from epochal.pipeline.variable_length import recorded
-from epochal.sim.block_ga.simulator import RoyalRoad
+from epochal.sim.block_ga.simulator import BitStrings
 
 GRID = {"N": 3, "K": 3, "q": 0.01, "M": 50}
 SWEEP = {"replicates": 5, "generations": 60, "grid": GRID}
@@ -116,10 +116,10 @@ def test_large_summaries_are_read_on_use(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("sweep", [SWEEP, STOPPING], ids=["to the end", "stopping"])
 def test_a_tile_of_large_populations_holds_one_at_a_time(sweep, tmp_path, monkeypatch):
-    chunks, allocate, counts = sizing.Workload.chunks, RoyalRoad._allocate, []
+    chunks, allocate, counts = sizing.Workload.chunks, BitStrings._allocate, []
     windows = {"replicate": 5, "generation": 8}
     monkeypatch.setattr(sizing.Workload, "chunks", lambda self: chunks(self) | windows)
-    monkeypatch.setattr(RoyalRoad, "_allocate", lambda s, n: counts.append(n) or allocate(s, n))
+    monkeypatch.setattr(BitStrings, "_allocate", lambda s, n: counts.append(n) or allocate(s, n))
     together = run(sweep, tmp_path / "together")
     assert max(counts) == 5
     counts.clear()
@@ -248,7 +248,7 @@ def test_a_grown_store_gets_the_summaries_of_all_its_runs(growth, tmp_path):
 
 
 def test_a_failing_analysis_is_reported_after_every_run_is_stored(tmp_path, monkeypatch):
-    monkeypatch.setattr(JointEpochSummary, "result", lambda self: 1 / 0)
+    monkeypatch.setattr(Durations, "result", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run(SWEEP, tmp_path)
     assert list(Status.of(Ledger.at(tmp_path)).finished_by_point) == [5]

@@ -75,8 +75,7 @@ def test_what_cannot_run_is_refused_with_what_to_use(table, message):
         parse_sweep(table)
 
 
-def test_a_users_landscape_is_refused(monkeypatch):
-    monkeypatch.setattr("epochal.pipeline.block_ga.landscapes._registered", {})
+def test_a_users_landscape_is_refused():
     epochal.register_landscape(top=1, name="first")(lambda bits, N, K: bits[0])
     with pytest.raises(InputError, match=r'built-in landscape, not first.*simulator = "bits"'):
         parse_sweep(sweep(landscape="first"))
@@ -94,7 +93,7 @@ def test_a_users_landscape_is_refused(monkeypatch):
 )
 def test_counts_are_advised_where_they_serve_and_are_much_faster(table, advised):
     parsed = parse_sweep(table)
-    assert len(list(parsed.model.faster_ways(parsed.points, parsed.generations))) == advised
+    assert len(parsed.model.advice(parsed.points, parsed.generations, quick=True)) == advised
 
 
 def test_run_and_dry_run_give_the_advice(tmp_path, main):

@@ -92,7 +92,7 @@ def sweep():
         name = "watched"
         analyses = (Quiet, Shares)
 
-    grid = {"L": 4, "q": [0.05, 0.15], "M": [6, 12]}
+    grid = {"q": [0.05, 0.15], "M": [6, 12]}
     return {"model": "watched", "replicates": 20, "generations": 10, "quorum": 0.3, "grid": grid}
 
 
@@ -124,7 +124,7 @@ def test_an_analysis_without_its_input_is_left_out_with_a_word(sweep, tmp_path, 
 
 def test_until_asks_for_the_quantity_of_a_new_analysis(sweep, tmp_path):
     until = {"quantity": "quiet_share", "precision": 0.1}
-    sweep |= {"replicates": 2000, "until": until, "grid": {"L": 4, "q": 0.05, "M": 6}}
+    sweep |= {"replicates": 2000, "until": until, "grid": {"q": 0.05, "M": 6}}
     found = epochal.run(sweep, tmp_path / "s.zarr")["quiet"].to_dataset().squeeze()
     assert found["converged"] and 32 < found["runs"] < 2000
     assert found["quiet_share_low"] * 1.1 >= found["quiet_share"]

@@ -8,7 +8,6 @@ import xarray as xr
 from iohinspector import DataManager
 
 import epochal
-from epochal.pipeline.block_ga import landscapes
 from epochal.pipeline.export import export, ioh_block_ga, source
 from epochal.pipeline.run import update
 
@@ -170,8 +169,7 @@ def test_functions_whose_ids_would_be_the_same_get_others(tmp_path, monkeypatch)
 
 
 @pytest.mark.slow
-def test_landscapes_with_similar_names_stay_apart(tmp_path, monkeypatch):
-    monkeypatch.setattr(landscapes, "_registered", {})
+def test_landscapes_with_similar_names_stay_apart(tmp_path):
 
     def ones(bits, N, K):
         return bits.sum()

@@ -15,8 +15,7 @@ import xarray as xr
 
 import epochal
 from epochal import InputError
-from epochal.pipeline import registry
-from epochal.pipeline.block_ga import landscapes
+from epochal.pipeline.model.sources import sources
 from epochal.pipeline.sweeps.sweep import parse_sweep
 
 HEADER = """
@@ -52,8 +51,6 @@ def model(value, above="", members="", bases=""):
 @pytest.fixture
 def load(tmp_path, monkeypatch):
     """A function that writes mine.py and neighbour.py, and imports them as a new process would."""
-    monkeypatch.setattr(registry, "_registered", {})
-    monkeypatch.setattr(landscapes, "_registered", {})
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.syspath_prepend(tmp_path)
 
@@ -85,7 +82,7 @@ def run(tmp_path):
 
 
 def digest(module):
-    return module.Mine().sources({})["source of mine and all that it uses"]
+    return sources(module.Mine(), {})["source of mine and all that it uses"]
 
 
 DECORATOR = """
@@ -341,8 +338,8 @@ def test_an_edit_after_the_import_does_not_enter_the_identity(
 def test_stores_of_release_0_2_0_still_know_their_code(load):
     """The digests are those that the release recorded."""
     members = "@staticmethod\ndef f(a=1):\n 'What.'\n return a\ndef advice(self, *_): yield ''"
-    sources = load(model("self.f()", members=members)).Mine().sources({})
-    assert sources["source of mine"] == "0a7d663388fdfc6a"
+    digests = sources(load(model("self.f()", members=members)).Mine(), {})
+    assert digests["source of mine"] == "0a7d663388fdfc6a"
     below = "import math, numpy as np\nW = np.ones(2, np.int8), 1.5\n@numba.njit('int64()')\n"
     below += "def below(): return math.floor(W[1])"
     load(LANDSCAPE.replace("def below(): return ?", below), "def f(): return 2")
@@ -431,10 +428,10 @@ def test_cells_of_a_notebook_have_the_identity_of_the_same_file(load, monkeypatc
     expected, notebook = digest(load(text)), {"__name__": "__main__"}
     run_cell(1, HEADER)
     run_cell(2, text.removeprefix(HEADER))
-    sources = notebook["Mine"]().sources
-    assert expected in sources({}).values()
+    mine = notebook["Mine"]()
+    assert expected in sources(mine, {}).values()
     run_cell(3, "def f(): return np.sqrt(3)")
-    assert expected not in sources({}).values()
+    assert expected not in sources(mine, {}).values()
 
 
 @pytest.mark.parametrize(

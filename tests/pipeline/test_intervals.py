@@ -9,6 +9,7 @@ import pytest
 import epochal
 from epochal.pipeline.block_ga.model import RoyalRoadModel
 from epochal.pipeline.epochs.analyses.threshold import Bracket
+from epochal.pipeline.model.runs import blank_traces
 from epochal.pipeline.variable_length.model import VariableLength
 
 
@@ -16,7 +17,7 @@ def simulate(runs, generations, stop=(), **values):
     model = RoyalRoadModel(stop=stop)
     point = model.point({"crossover": 0} | values)
     batch = model.batch(point, model.constants(point), 11, np.arange(runs))
-    traces = model.blank_traces(point, runs, 2)
+    traces = blank_traces(model, point, runs, 2)
     batch.advance(generations, traces, record_every=generations)
     results = batch.results() | traces
     pool = {v.name: v.decode(results[v.name]) for v in model.run_variables()}
@@ -72,7 +73,7 @@ def test_a_rare_variable_length_string_has_limits_that_cover():
     """Few of 30 runs have the mutant 1, whose mean share is known exactly without selection."""
     model = VariableLength(max_length=1, initial={"0": 1})
     point = model.point({"M": 20, "p_c": 0, "p_m": 5e-4, "operator": "one-point"})
-    batch, traces = model.batch(point, {}, 11, np.arange(3000)), model.blank_traces(point, 3000, 2)
+    batch, traces = model.batch(point, {}, 11, np.arange(3000)), blank_traces(model, point, 3000, 2)
     batch.advance(20, traces, record_every=20)
     pool, truth, covered = traces | batch.results(), (1 - (1 - 1e-3) ** 20) / 2, 0
     for first in range(0, 3000, 30):

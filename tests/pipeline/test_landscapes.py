@@ -25,11 +25,6 @@ from epochal.sim.block_ga.setting import Setting
 GRID = {"N": 3, "K": 2, "q": 0.05, "M": 40}
 
 
-@pytest.fixture(autouse=True)
-def nothing_registered(monkeypatch):
-    monkeypatch.setattr(landscapes, "_registered", {})
-
-
 def define(path, text, **names):
     """The function `f` of a source file, as a script or a notebook's cell defines it."""
     path.write_text(text)

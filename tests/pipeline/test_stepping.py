@@ -11,11 +11,14 @@ from matplotlib.figure import Figure
 import epochal
 from epochal import Axis, InputError, plot
 from epochal.pipeline import registry
+from epochal.pipeline.model.runs import blank_traces
 from epochal.pipeline.report.store_report import page_of
 from epochal.pipeline.store import summaries
 from epochal.pipeline.store.ledger import Ledger
-from epochal.sim.epochs import counted, reference
+from epochal.sim.epochs import counted
 from epochal.sim.epochs.rule import Outcome
+
+from ..sim import reference_epochs as reference
 
 DRIFT = {"model": "drift", "replicates": 400, "generations": 20, "grid": {"M": [10, 40]}}
 FITNESS = np.array([-0.5, 0.25, 1.0, 3.7])
@@ -130,7 +133,7 @@ def test_epochs_are_those_of_the_plain_rule(monkeypatch, stop, every, buffered):
     model, point = Ladder(stop=stop, class_shares=True), {"rate": 0.35, "M": 12}
     constants = {"quorum": [6, 4, 3, 2], "settled": [12, 7, 5, 4]}
     batch = model.batch(point, constants, 5, np.arange(4))
-    parts = [model.blank_traces(point, 4, samples // every) for samples in (90, 210)]
+    parts = [blank_traces(model, point, 4, samples // every) for samples in (90, 210)]
     batch.advance(89, parts[0], record_every=every, final=False)
     batch.advance(299, parts[1], record_every=every)
     traces = {name: np.hstack([part[name] for part in parts]) for name in parts[0]}

@@ -63,7 +63,7 @@ def test_replicates_is_the_most_and_converged_says_where_it_was_too_few(tmp_path
     found = epochal.open(tmp_path)["destabilization"].to_dataset().squeeze()
     assert found["converged"].values.tolist() == [True, False]
     assert found["runs"].sel(M=400) == 150 > found["runs"].sel(M=12)
-    assert changes.standing.sentence() == "1 of 2 converged"
+    assert changes.next_round.sentence() == "1 of 2 converged"
 
 
 @pytest.fixture(scope="module")

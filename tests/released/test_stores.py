@@ -14,12 +14,10 @@ import pytest
 import xarray as xr
 
 import epochal
-from epochal.pipeline import registry
-from epochal.pipeline.block_ga import landscapes
 from epochal.pipeline.report.store_report import report
 from epochal.pipeline.store.ledger import Ledger
 from epochal.sim.block_ga.setting import Setting
-from epochal.sim.block_ga.simulator import RoyalRoad
+from epochal.sim.block_ga.simulator import BitStrings
 
 from . import own_code
 
@@ -41,9 +39,7 @@ def released(tmp_path_factory):
 
 
 @pytest.fixture
-def with_own_code(monkeypatch):
-    monkeypatch.setattr(registry, "_registered", {})
-    monkeypatch.setattr(landscapes, "_registered", {})
+def with_own_code():
     own_code.register()
 
 
@@ -246,7 +242,7 @@ def test_with_a_stop_rule_the_steady_sums_rest_on_the_stored_quorums(store, show
     point = {"N": 3, "K": 3, "q": 0.03, "M": 12, "crossover": 1, "start_epoch": 3}
     stored = epochs.sel(point)
     counts = {name: stored[name].values for name in ("quorum", "settled")}
-    batch = RoyalRoad(Setting(**point), range(4), seed=sweep["seed"], stop=["loss"], **counts)
+    batch = BitStrings(Setting(**point), range(4), seed=sweep["seed"], stop=["loss"], **counts)
     batch.advance(120, {name: np.empty((4, 121)) for name in ("mean_fitness", "best_fitness")})
     assert stored["steady_losses"].sum() > 0
     for name in ("steady_exposure", "steady_losses", "level"):

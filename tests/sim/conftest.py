@@ -15,7 +15,7 @@ from epochal.sim.block_ga import genome, population
 from epochal.sim.block_ga.breeding import populate, prepare
 from epochal.sim.block_ga.parameters import Method
 from epochal.sim.block_ga.plain import large, small, small_crossover, small_population
-from epochal.sim.block_ga.simulator import RoyalRoad
+from epochal.sim.block_ga.simulator import BitStrings
 from epochal.sim.jit import kernel
 from epochal.sim.random import streams
 from epochal.sim.simd.memory import pointer, pointers, stack_reals
@@ -78,7 +78,7 @@ def _simulate(
     replicates,
     generations,
     *,
-    simulator=RoyalRoad,
+    simulator=BitStrings,
     seed=1,
     record_every=1,
     pauses=(),
@@ -120,7 +120,7 @@ def _populations(setting, runs, generations, seed=1):
     Also checks that the fitness which the kernel has on record is that of the bits.
     """
     ones, history = np.ones(setting.classes), []
-    batch = RoyalRoad(setting, range(runs), seed=seed, quorum=ones, settled=ones)
+    batch = BitStrings(setting, range(runs), seed=seed, quorum=ones, settled=ones)
     for generation in range(generations + 1):
         traces = {name: np.empty((runs, 1)) for name in ("mean_fitness", "best_fitness")}
         batch.advance(generation, traces, final=False)

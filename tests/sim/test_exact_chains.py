@@ -11,7 +11,7 @@ from scipy import stats
 
 from epochal.sim.block_ga.class_chain import ClassChain
 from epochal.sim.block_ga.setting import Setting
-from epochal.sim.block_ga.simulator import RoyalRoad
+from epochal.sim.block_ga.simulator import BitStrings
 
 from . import reference_ga
 
@@ -128,7 +128,7 @@ def test_reference_follows_the_full_chain(setting, check):
     assert follows(check, np.array([ga.run(4, rng) for _ in range(4000)]), genome_chain(setting))
 
 
-@pytest.mark.parametrize("simulator", [RoyalRoad, ClassChain])
+@pytest.mark.parametrize("simulator", [BitStrings, ClassChain])
 @pytest.mark.parametrize(
     "setting",
     [

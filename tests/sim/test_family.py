@@ -22,7 +22,7 @@ from epochal.sim.block_ga.landscapes import (
 )
 from epochal.sim.block_ga.parameters import Method
 from epochal.sim.block_ga.setting import OPERATORS, Setting
-from epochal.sim.block_ga.simulator import RoyalRoad
+from epochal.sim.block_ga.simulator import BitStrings
 from epochal.sim.block_ga.simulator import check as check_setting
 from epochal.sim.epochs.histogram import bins_of
 from epochal.sim.epochs.rule import epoch_finder
@@ -90,7 +90,7 @@ def test_scores_are_those_of_the_definition(landscape, populations):
 def test_scores_are_those_of_iohexperimenter(name, landscape, K, unit, L):
     problem = ioh.get_problem(name, 1, L, ioh.ProblemClass.PBO)
     s = Setting(L // K, K, 0.3 / L, 1, landscape=landscape, q_back=20 / L, selection="rank")
-    batch = RoyalRoad(s, range(20), seed=1, quorum=[1] * s.classes, settled=[1] * s.classes)
+    batch = BitStrings(s, range(20), seed=1, quorum=[1] * s.classes, settled=[1] * s.classes)
     for generation in range(0, 60, 5):
         traces = {trace: np.empty((20, 5)) for trace in ("mean_fitness", "best_fitness")}
         batch.advance(generation + 4, traces, final=False)
@@ -297,7 +297,7 @@ def test_a_bad_score_is_an_error_that_names_its_string(K, cause, simulate):
 def test_slices_shrink_to_what_a_slow_function_can_do(monkeypatch):
     """The clock is a fake, by which a generation takes 0.01 s."""
     s, clock, lengths = Setting(20, 2, 0.01, 5, landscape=USER), [0.0], []
-    batch = RoyalRoad(s, [0], seed=1, quorum=[1] * s.classes, settled=[1] * s.classes)
+    batch = BitStrings(s, [0], seed=1, quorum=[1] * s.classes, settled=[1] * s.classes)
 
     def simulate(part, traces):
         lengths.append(part.end - part.first)
@@ -348,7 +348,7 @@ def test_an_option_that_cannot_be_used_is_named(options, message):
 def test_options_at_their_defaults_change_neither_kernel_nor_stream():
     plain = Setting(3, 2, 0.1, 50)
     same = replace(plain, fitness=(0, 1, 2, 3), q_back=0.1, operator="uniform")
-    assert RoyalRoad.estimate(same).kernel == Method.LARGE
+    assert BitStrings.estimate(same).kernel == Method.LARGE
     assert_array_equal(same.key(), plain.key())
     truncated = replace(plain, selection="truncation")
     for spelling in ({"pressure": 2}, {"parents": 25}):

@@ -17,11 +17,11 @@ DIGESTS = """
 import hashlib
 import numpy as np
 from epochal.sim.block_ga.class_chain import ClassChain
-from epochal.sim.block_ga.simulator import RoyalRoad
+from epochal.sim.block_ga.simulator import BitStrings
 from epochal.sim.block_ga.setting import Setting
 
 cases = [(ClassChain, Setting(8, 4, 0.01, M)) for M in (30, 10**4, 10**11)] + [
-    (RoyalRoad, Setting(N, K, q, M, crossover, start))
+    (BitStrings, Setting(N, K, q, M, crossover, start))
     for N, K in [(10, 6), (30, 5), (3, 64), (2, 100)]
     for q in (1e-5, 0.005, 0.2)
     for M, crossover, start in [(1, 0, None), (10, 1, None), (27, 0.5, 2)]

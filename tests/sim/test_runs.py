@@ -9,19 +9,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 from epochal.sim.block_ga.breeding import prepare
 from epochal.sim.block_ga.class_chain import ClassChain
 from epochal.sim.block_ga.setting import MAX_BLOCKS_IN_POPULATION, Setting
-from epochal.sim.block_ga.simulator import RoyalRoad
-from epochal.sim.epochs import reference
+from epochal.sim.block_ga.simulator import BitStrings
 from epochal.sim.epochs import rule as epochs
 
+from . import reference_epochs as reference
+
 CASES = [
-    (RoyalRoad, Setting(5, 3, 0.02, 20)),
-    (RoyalRoad, Setting(6, 4, 0.01, 31, 0.5, start_epoch=6)),
-    (RoyalRoad, Setting(3, 2, 0.002, 6, 1)),
-    (RoyalRoad, Setting(70, 1, 0.01, 17)),
-    (RoyalRoad, Setting(40, 2, 0.4, 3, start_epoch=40)),
-    (RoyalRoad, Setting(3, 70, 0.002, 8, 1, start_epoch=3)),
-    (RoyalRoad, Setting(3, 2, 0.05, 1)),
-    (RoyalRoad, Setting(4, 5, 0.02, 700)),
+    (BitStrings, Setting(5, 3, 0.02, 20)),
+    (BitStrings, Setting(6, 4, 0.01, 31, 0.5, start_epoch=6)),
+    (BitStrings, Setting(3, 2, 0.002, 6, 1)),
+    (BitStrings, Setting(70, 1, 0.01, 17)),
+    (BitStrings, Setting(40, 2, 0.4, 3, start_epoch=40)),
+    (BitStrings, Setting(3, 70, 0.002, 8, 1, start_epoch=3)),
+    (BitStrings, Setting(3, 2, 0.05, 1)),
+    (BitStrings, Setting(4, 5, 0.02, 700)),
     (ClassChain, Setting(5, 3, 0.03, 20)),
 ]
 every_case = pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from epochal.sim.block_ga.class_chain import ClassChain
 from epochal.sim.block_ga.counts.simulator import GenotypeCounts
 from epochal.sim.block_ga.landscapes import LANDSCAPES, Landscape
 from epochal.sim.block_ga.setting import OPERATORS, Setting
-from epochal.sim.block_ga.simulator import RoyalRoad
+from epochal.sim.block_ga.simulator import BitStrings
 
 ROYAL_ROAD = {"N": [3, 30], "K": [4, 70], "q": [1e-4, 0.01, 0.3], "M": [1, 9, 25, 70]}
 SWEEPS = {
@@ -89,7 +89,7 @@ def test_the_numbers_of_the_general_kernel_are_those_that_stores_hold(selection)
         if not setting.is_plain:
             traces = {name: np.empty((2, 31)) for name in ("mean_fitness", "best_fitness")}
             ones = np.ones(setting.classes)
-            RoyalRoad(setting, range(2), seed=1, quorum=ones, settled=ones).advance(30, traces)
+            BitStrings(setting, range(2), seed=1, quorum=ones, settled=ones).advance(30, traces)
             digest.update(traces["mean_fitness"].tobytes())
     assert digest.hexdigest()[:12] == FAMILY_DIGESTS[selection]
 
@@ -112,11 +112,11 @@ def test_the_numbers_of_counts_are_those_that_stores_hold():
 
 
 TALLIED = [
-    (RoyalRoad, Setting(6, 3, 0.012, 20), ()),
-    (RoyalRoad, Setting(6, 3, 0.02, 24, crossover=1), ()),
-    (RoyalRoad, Setting(10, 4, 0.008, 150, crossover=0.5), ("optimum",)),
-    (RoyalRoad, Setting(20, 4, 0.004, 90, start_epoch=18), ("loss",)),
-    (RoyalRoad, Setting(8, 5, 0.002, 1000), ("innovation",)),
+    (BitStrings, Setting(6, 3, 0.012, 20), ()),
+    (BitStrings, Setting(6, 3, 0.02, 24, crossover=1), ()),
+    (BitStrings, Setting(10, 4, 0.008, 150, crossover=0.5), ("optimum",)),
+    (BitStrings, Setting(20, 4, 0.004, 90, start_epoch=18), ("loss",)),
+    (BitStrings, Setting(8, 5, 0.002, 1000), ("innovation",)),
     (ClassChain, Setting(6, 4, 0.015, 200), ()),
 ]
 TALLY_DIGESTS = {

@@ -10,7 +10,7 @@ import xarray as xr
 
 import epochal
 from epochal.pipeline.block_ga.model import RoyalRoadModel
-from epochal.pipeline.epochs.analyses.threshold import ThresholdSetting, threshold
+from epochal.pipeline.epochs.analyses.threshold import threshold
 from epochal.pipeline.store import grid, sparse
 
 POINTS = [
@@ -83,9 +83,8 @@ def test_thresholds_need_no_derived_value_in_an_empty_cell(store):
     tree = epochal.open(store)
     times = tree["destabilization"].to_dataset().sel(line)
     times = times.assign_coords(q=times["q"].where(times["runs"] > 0))
-    setting = ThresholdSetting(10, ["q", "qL"], RoyalRoadModel().predictions)
     for selection in (times, times.squeeze()):
-        found = threshold(selection, setting).squeeze()
+        found = threshold(selection, RoyalRoadModel(horizon=10)).squeeze()
         xr.testing.assert_equal(found, tree["threshold"].to_dataset().sel(line).squeeze())
 
 

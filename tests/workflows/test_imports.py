@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 
 import epochal
-from epochal.pipeline import registry
-from epochal.pipeline.block_ga import landscapes
 
 SWEEP = """replicates = 3
 generations = 20
@@ -26,8 +24,6 @@ def neighbours(bits, N, K):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(landscapes, "_registered", {})
-    monkeypatch.setattr(registry, "_registered", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
     for name in ("sweeps", "code"):
         (tmp_path / name).mkdir()

@@ -57,8 +57,8 @@ def run(
     for key in changes.repaired:
         print(f"Repaired {key}")
     print(f"Simulated {changes.runs:,} runs." if changes.runs else "No run was missing.")
-    if changes.standing and not changes.standing.round:
-        print(f"Answer: {changes.standing.sentence()}")
+    if changes.next_round and not changes.next_round.round:
+        print(f"Answer: {changes.next_round.sentence()}")
     print(f"Store:  {store}")
     if shard and changes.question:
         print("This was a part of one round. Repeat the shards for the next, or leave out --shard.")

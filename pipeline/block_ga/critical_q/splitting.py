@@ -9,7 +9,7 @@ from ...analysis.statistics.crossing import first_crossing
 from ...analysis.statistics.intervals import Estimate
 from ...epochs.until.goal import margins
 from ...execution.base import Executor
-from ...question import Values
+from ...model.question import Values
 from ...sweeps.sweep import Sweep
 from ..family import as_input_error
 from ..loss_time.datasets import entry, run_searches

@@ -15,7 +15,7 @@ from ...analysis.statistics.crossing import Crossing, first_crossing
 from ...analysis.statistics.intervals import Estimate, Floats
 from ...errors import InputError
 from ...model import Analysis, Point, Prediction, Quantity, Statistic
-from ..predictions import PredictedThresholds
+from ..predictions import PredictedThresholds, Predictions
 from ..recorded import BY_EPOCH
 
 _HIGHEST_Q = 0.5
@@ -165,7 +165,7 @@ def _bracket(tried: Floats, is_visited: Any, crossing: Crossing) -> Any:
 
 
 def _predicted(points: list[Point], model: Any) -> PredictedThresholds:
-    each = [model.predictions(point) for point in points]
+    each: list[Predictions] = [model.predictions(point) for point in points]
     return type(each[0]).thresholds(each, model.horizon)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from ...analysis.point_table import PointView
 from ...report import layers
 from ...report.chart import Band, Bars, Chart, Line
-from .quantities import by_epoch
 
 DURATION = "duration (generations)"
 ENOUGH_ENDED = 10

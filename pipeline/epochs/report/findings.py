@@ -38,7 +38,9 @@ def findings(
     return found
 
 
-def _converged(groups: Mapping[str, PointTable], goal: Goal, analysis: Analysis, quantity: Quantity) -> Iterator[Finding]:
+def _converged(
+    groups: Mapping[str, PointTable], goal: Goal, analysis: Analysis, quantity: Quantity
+) -> Iterator[Finding]:
     table = groups.get(analysis.group)
     if table is None or "converged" not in table.dataset:
         return

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ...analysis.point_table import Analysis, Point, PointTable
+from ...analysis.point_table import PointTable
 from ...model import Analysis, Point, Quantity
 from ..predictions import Predictions
 from ..until.goal import Goal

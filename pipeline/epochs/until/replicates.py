@@ -15,7 +15,7 @@ from ...analysis.statistics.intervals import Z
 from ...model import Point, Summary
 from ...model.analysed import PointSummary
 from ...model.base import check_together
-from ...question import Candidates, MapTasks, Measured, Question, Round, Standing
+from ...model.question import Candidates, MapTasks, Measured, NextRound, Question, Round
 from .answerable import check_answerable
 from .goal import Goal, coarsely, highest_with_value, margins
 
@@ -50,7 +50,7 @@ class ReplicatesQuestion(Question):
         epoch = highest_with_value(value, high) if epoch is None else epoch
         return float(margins(value, low, high)[epoch]) if epoch >= 0 else math.inf
 
-    def plan(self, measured: list[Measured], map_tasks: MapTasks) -> Standing:
+    def plan(self, measured: list[Measured], map_tasks: MapTasks) -> NextRound:
         """Return the points whose limits are too wide, each with the runs that should do."""
         known, most = {tuple(m.values.values()): m for m in measured}, self._candidates.replicates
         more: Round = []
@@ -62,7 +62,7 @@ class ReplicatesQuestion(Question):
             wanted = _wanted_runs(runs, margin / self._goal.margin)
             if min(wanted, rounded := coarsely(wanted, most)) > runs:
                 more.append((values, rounded))
-        return standing(more, reached, self._goal)
+        return next_round(more, reached, self._goal)
 
     def expected(self) -> tuple[Round, Round]:
         """Guess that a run's value scatters by as much as its mean, as waits do; levels less."""
@@ -86,7 +86,7 @@ def _wanted_runs(runs: int, excess: float) -> float:
     return max(growth * runs, 2 * _FIRST_RUNS)
 
 
-def standing(more: Round, reached: list[float], goal: Goal) -> Standing:
+def next_round(more: Round, reached: list[float], goal: Goal) -> NextRound:
     """Return a round together with the margins that have been reached before it."""
     converged = sum(margin <= goal.margin for margin in reached)
-    return Standing(more, converged, len(reached), math.expm1(min(max(reached), 100)))
+    return NextRound(more, converged, len(reached), math.expm1(min(max(reached), 100)))

@@ -17,14 +17,14 @@ from ...analysis.statistics.intervals import Estimate, Floats, poisson_counts
 from ...errors import InputError
 from ...model import Constants, Point, Summary
 from ...model.analysed import PointSummary
-from ...question import Candidates, MapTasks, Measured, Question, Round, Standing, Values
-from ...simulation.runs import make_runs
+from ...model.question import Candidates, MapTasks, Measured, NextRound, Question, Round, Values
+from ...model.runs import make_runs
 from ..analyses.destabilization import Destabilization
 from . import allocation
 from .allocation import Evidence, Line
 from .answerable import check_answerable
 from .goal import Goal, coarsely, highest_with_value, margins
-from .replicates import standing
+from .replicates import next_round
 
 _SCOUT_SEED = 0x73636F7574
 _FEWEST_RUNS = 4
@@ -217,7 +217,7 @@ class ThresholdQuestion(Question):
             return np.full(3, np.nan), None
         return np.array(found)[:, place], place if epoch is None else epoch
 
-    def plan(self, measured: list[Measured], map_tasks: MapTasks) -> Standing:
+    def plan(self, measured: list[Measured], map_tasks: MapTasks) -> NextRound:
         """Return, for each row whose limits are too wide, the candidates that need more runs."""
         by_row: dict[tuple[Any, ...], list[Measured]] = {tuple(r.values()): [] for r in self.rows}
         for one in sorted(measured, key=lambda m: m.values[self._axis]):
@@ -229,7 +229,7 @@ class ThresholdQuestion(Question):
         unfinished = [n for n, (margin, _) in enumerate(reached) if margin > self.goal.margin]
         self._scout(unfinished, map_tasks)
         more = [pair for n in unfinished for pair in self._more(n, stored[n], *reached[n])]
-        return standing(more, [margin for margin, _ in reached], self.goal)
+        return next_round(more, [margin for margin, _ in reached], self.goal)
 
     def _more(
         self, number: int, measured: list[Measured], margin: float, epoch: int | None

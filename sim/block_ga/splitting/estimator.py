@@ -24,7 +24,7 @@ from ..breeding import adopt, check_scores, prepare
 from ..landscapes import ROYAL_ROAD
 from ..population import Population, stream_of
 from ..setting import Setting
-from ..simulator import RoyalRoad
+from ..simulator import BitStrings
 from . import progress, resampling, tilting, visits
 from .resampling import LEVELS, Resampler
 from .tilting import Tilt
@@ -309,7 +309,7 @@ def measure(
     strings = Population(params, tables, population.workspaces(1, setting)[0])
     series = visits.new_visits(s.first_epoch, counts["quorum"], counts["settled"], most_steps)
     state = series.state[0]
-    steps = max(1, int(_SLICE_SECONDS / RoyalRoad.estimate(s).seconds_per_generation))
+    steps = max(1, int(_SLICE_SECONDS / BitStrings.estimate(s).seconds_per_generation))
 
     def follow(until: int, exposure: float = math.inf, again: bool = True) -> None:
         while state["steps"] < until:

@@ -31,7 +31,9 @@ def _histogram(runs: RoyalRoadRuns, title: str, low: float, high: float, summed:
 
 def _figure(runs: RoyalRoadRuns, figure: int, summed: range, inset: Chart) -> Figure:
     whole = replace(_histogram(runs, "All epochs", 0, runs.levels[-1], summed), wide=True)
-    means = replace(by_epoch(runs["durations"], "mean_duration"), caption="", x_limits=(-0.5, runs.N))
+    means = replace(
+        by_epoch(runs["durations"], "mean_duration"), caption="", x_limits=(-0.5, runs.N)
+    )
     return Figure(
         f"figure-{figure}",
         [whole, inset, means],

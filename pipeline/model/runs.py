@@ -6,10 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim.batch import Arrays
+from ..axes import Point
 from ..cancellation import check_cancelled
-from ..model import Constants, Model, Point
-from ..model.base import blank_traces
-from ..store.layout import GENERATIONS, LAST_GENERATION
+from .base import Constants, Model
+from .variables import GENERATIONS, LAST_GENERATION
+
+
+def blank_traces(model: Model, point: Point, runs: int, samples: int) -> Arrays:
+    """Return arrays of missing values, for `Batch.advance` to fill."""
+    sizes = {**model.sizes(point), "generation": samples}
+    return {
+        v.name: np.full((runs, *(sizes[dim] for dim in v.dims)), v.missing, v.dtype)
+        for v in model.run_variables()
+        if v.is_trace
+    }
 
 
 class RunGroup:

@@ -40,7 +40,7 @@ class Measured(NamedTuple):
     results: Mapping[str, ArrayLike]
 
 
-class Standing(NamedTuple):
+class NextRound(NamedTuple):
     """The next round, which is empty once no more runs are wanted, and how far the answer is."""
 
     round: Round
@@ -63,7 +63,7 @@ class Question(ABC):
         """Return an empty `Summary` of just what planning needs."""
 
     @abstractmethod
-    def plan(self, measured: list[Measured], map_tasks: MapTasks) -> Standing:
+    def plan(self, measured: list[Measured], map_tasks: MapTasks) -> NextRound:
         """Return the points that need more runs than they have."""
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """The epoch rule and its sums in plain Python: slow, obvious, and meant for checking.
 
-It shares no code with `rule`. A *census* lists how many strings are in each class, lowest first.
+It shares no code with `sim`. A *census* lists how many strings are in each class, lowest first.
 """
 
 from collections.abc import Collection, Sequence

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import product
@@ -51,13 +51,15 @@ class Family:
 
     def check_work(self, grid: Mapping[str, list[Any]]) -> None:
         """Refuse a grid on which the formula of fitness would be evaluated too many times."""
-        if isinstance(self.fitness, str):
-            sizes = {name: grid[name] for name in ("N", "L", "K", "landscape") if name in grid}
-            shapes = (derive(dict(zip(sizes, v, strict=True))) for v in product(*sizes.values()))
-            used = {*names_in(self.fitness)} - sizes.keys()
-            used |= {"q", "qL"} if used & {"q", "qL"} else set()
-            tables = math.prod(len(grid[name]) for name in used & grid.keys())
-            check_work(self.fitness, tables * sum(self._top(shape) + 1 for shape in shapes))
+        if not isinstance(self.fitness, str):
+            return
+        sizes = {name: grid[name] for name in ("N", "L", "K", "landscape") if name in grid}
+        scores, used = 0, {*names_in(self.fitness)} - sizes.keys()
+        for values in product(*sizes.values()):
+            with suppress(InputError):  # formulas can tie these, and each point is checked later
+                scores += self._top(derive(dict(zip(sizes, values, strict=True)))) + 1
+        used |= {"q", "qL"} if used & {"q", "qL"} else set()
+        check_work(self.fitness, scores * math.prod(len(grid[n]) for n in used & grid.keys()))
 
     def point(self, values: Mapping[str, Any]) -> Point:
         """Return one combination of the axes' values, with the parameters derived from them."""

@@ -49,9 +49,9 @@ SENTENCES = {
 
 
 def _obstacle(simulator: str, setting: Setting) -> str:
-    """Return the sentence that says why a simulator cannot run a setting, or else ""."""
+    """Return why a simulator cannot run a setting, or else ""."""
     if beyond := setting.options_beyond(SIMULATORS[simulator].supports):
-        return f'simulator = "{simulator}" does not support the option {in_words(beyond)}.'
+        return f"it does not support the option {in_words(beyond)}."
     largest = _MAX_M_IN_COUNTS
     if simulator == "bits":
         largest = min(_MAX_M_IN_BITS, setting.largest_M, _MAX_BITS_IN_POPULATION // setting.L)
@@ -68,10 +68,11 @@ def _obstacle(simulator: str, setting: Setting) -> str:
 def check_setting(simulator: str, setting: Setting) -> None:
     """Raise `InputError` unless a simulator can run a setting, and say which one could."""
     if problem := _obstacle(simulator, setting):
-        able = [name for name in ("bits", "counts") if not _obstacle(name, setting)]
         other = "counts" if simulator == "bits" else "bits"
-        fix = f'simulator = "{able[0]}" runs this GA.' if able else _obstacle(other, setting)
-        raise InputError(f"{problem} {fix}")
+        fix = f"cannot either: {also}" if (also := _obstacle(other, setting)) else "can."
+        raise InputError(
+            f'simulator = "{simulator}" cannot run this GA: {problem} simulator = "{other}" {fix}'
+        )
     if setting.crossover and setting.elite and setting.children == 1:
         raise InputError(
             f"crossover is {setting.crossover:g}, but M = {setting.M:,} and elite = "

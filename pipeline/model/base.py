@@ -72,7 +72,7 @@ class Model(BaseModel, Analysed, ABC):
     observer: ClassVar[type[Observer] | None] = None
     """What describes the population of a replay."""
     listed: ClassVar[Mapping[str, list[Any]]] = {}
-    """The values that the sweep lists for each key, in its grid or its cases."""
+    """The values that the sweep gives each axis of text, in its grid or its cases."""
 
     @property
     def stops_early(self) -> bool:

@@ -250,7 +250,9 @@ def parse_model(table: Mapping[str, Any]) -> Model:
 
 
 def _with_listed(model: Model, table: Mapping[str, Any]) -> Model:
-    return model.model_copy(update={"listed": all_values(table)})
+    values = all_values(table)
+    listed = {a.name: values[a.name] for a in model.axes if a.kind is str and a.name in values}
+    return model.model_copy(update={"listed": listed})
 
 
 def parse_sweep(

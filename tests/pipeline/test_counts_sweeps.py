@@ -66,8 +66,11 @@ def test_the_pilot_finds_a_top_class_that_is_a_tiny_share():
         (sweep(N=1000, K=100, landscape="staircase"), r"has 2e\+2004 types"),
         (sweep(M=10**11 + 1), "above the limit of 100,000,000,000"),
         (sweep(N=4, landscape="hierarchical", start_epoch=11), "no string has that"),
-        (sweep("bits", elite=1), 'above the limit.*simulator = "counts" runs this GA'),
-        (sweep("bits", crossover=1), 'limit.*"counts" does not support the option crossover'),
+        (sweep("bits", elite=1), 'above the limit.*simulator = "counts" can'),
+        (
+            sweep("bits", crossover=1),
+            "limit.*either: .* the option crossover",
+        ),
     ],
 )
 def test_what_cannot_run_is_refused_with_what_to_use(table, message):

@@ -12,6 +12,7 @@ import epochal
 from epochal.pipeline.block_ga.axes import AXES
 from epochal.pipeline.block_ga.predictions.algorithm import SUPPORTED
 from epochal.pipeline.block_ga.simulators import SIMULATORS
+from epochal.pipeline.run import update
 from epochal.sim.block_ga.setting import Setting
 
 from ..combinations.drawing import values_of
@@ -83,6 +84,10 @@ class Quiet(epochal.Analysis):
 
 class Shares(Quiet):
     group, title, reads = "shares", "Shares", ("losses", "class_share")
+    variables = (epochal.Statistic("quiet_share", "the same, without limits"),)
+
+    def result(self):
+        return {"quiet_share": self.quiet / self.runs}
 
 
 @pytest.fixture
@@ -120,6 +125,20 @@ def test_an_analysis_without_its_input_is_left_out_with_a_word(sweep, tmp_path, 
     words = "shares is left out, since these runs do not record class_share"
     assert words in capsys.readouterr().err and words in (tmp_path / "s.html").read_text("utf-8")
     assert "shares" in epochal.run(sweep | {"class_shares": True}, tmp_path / "t.zarr")
+
+
+def test_adding_an_analysis_repeats_no_run(sweep, tmp_path):
+    def register(*listed):
+        @epochal.register_model
+        class Watched(Climbing):
+            name, analyses = "watched", listed
+
+    register()
+    store = tmp_path / "s.zarr"
+    assert "quiet" not in epochal.run(sweep, store)
+    register(Quiet)
+    changes = update(sweep, store)
+    assert changes.runs == changes.replayed == 0 and "quiet" in epochal.open(store)
 
 
 def test_until_asks_for_the_quantity_of_a_new_analysis(sweep, tmp_path):

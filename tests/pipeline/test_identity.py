@@ -349,7 +349,7 @@ def test_stores_of_release_0_2_0_still_know_their_code(load):
 
 def test_a_store_without_the_whole_digest_is_replayed_before_it_grows(load, run, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(epochal.Model, "sources", lambda self, grid: {})  # as in release 0.2.0
+        patch.setattr("epochal.pipeline.sweeps.sweep.sources", lambda *_: {})  # as in 0.2.0
         load(EDITS["helper"].replace("?", "2"))
         run()
     load(EDITS["helper"].replace("?", "3"))

@@ -87,7 +87,7 @@ def test_files_as_people_save_them_give_the_same_sweep(load, old, new):
         ("N = 10", "N = 10\nhorizon = 5", r"horizon is inside \[grid\]"),
         ("[3, 6]", "50000", "500,000 bits"),
         ("1000", "2.5", "M is 2.5.*whole number"),
-        ("1000", "1e9", "above the limit.*counts. runs this GA"),
+        ("1000", "1e9", "above the limit.*counts. can"),
         ("1000", "5.000", "M is 5.000.*thousands separator. Write 5000"),
         ("1000", "[500, 1.500]", "thousands separator. Write 1500"),
         ("1000", "[500, 1,000]", "without a thousands separator"),

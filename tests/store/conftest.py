@@ -305,7 +305,7 @@ def stage(request, counter, monkeypatch):
 
     monkeypatch.setattr(Bucket, "_each", one_by_one)
     monkeypatch.setattr(Bucket, "_wait", gated(Bucket._wait))
-    monkeypatch.setattr(counter, "is_built_in", True)
+    monkeypatch.setattr(counter, "__module__", "epochal.counter")  # as if it were built in
 
     def set_up(parent):
         made = Stage(request.param, f"{parent}/{list(SCENARIOS).index(request.param)}")

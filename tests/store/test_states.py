@@ -14,7 +14,6 @@ import xarray as xr
 
 import epochal
 from epochal.pipeline import registry
-from epochal.pipeline.axes import Axis
 from epochal.pipeline.forecast import forecast
 from epochal.pipeline.model import Variable
 from epochal.pipeline.report.store_report import page_of
@@ -127,7 +126,13 @@ def test_a_store_is_read_without_its_model(store, monkeypatch, main):
     assert "No damage" in main("verify", store, check=True).stdout
 
 
-def test_a_new_setting_leaves_a_store_as_it_is(store, counter, stamps):
+@pytest.fixture
+def no_digest(monkeypatch):
+    """No edit of a model is seen, as for one that is built in."""
+    monkeypatch.setattr("epochal.pipeline.sweeps.sweep.sources", lambda model, values: {})
+
+
+def test_a_new_setting_leaves_a_store_as_it_is(store, counter, no_digest, stamps):
     @epochal.register_model
     class Later(counter):
         pace: tuple[int, ...] = (1, 2)
@@ -139,13 +144,10 @@ def test_a_new_setting_leaves_a_store_as_it_is(store, counter, stamps):
         update(sweep() | {"pace": [3]}, store)
 
 
-def test_a_store_gains_an_axis_whose_value_was_implied(store, counter):
+def test_a_store_gains_an_axis_at_its_usual_value(store, counter, no_digest):
     @epochal.register_model
     class Later(counter):
-        axes = (*counter.axes, Axis("m", "a name that differs only in case", int, optional=True))
-
-        def implied(self, name, point):
-            return 5
+        axes = (*counter.axes, epochal.Option("m", "differs only in case", int, usual=5))
 
     before = heights(store)
     assert update(sweep(m=[5, 6]), store).runs == 4
@@ -222,9 +224,10 @@ def test_a_new_version_of_a_variable_is_made_by_replaying(store, new_version, st
     assert update(sweep(), store).replayed == 0
 
 
-def test_a_replay_that_gives_other_traces_changes_nothing(store, new_version, counter, monkeypatch):
+def test_a_replay_that_gives_other_traces_changes_nothing(
+    store, new_version, counter, no_digest, monkeypatch
+):
     before, batch = epochal.open(store).compute(), counter.batch
-    monkeypatch.setattr(counter, "sources", lambda self, grid: {})  # an edit that no digest sees
     monkeypatch.setattr(counter, "batch", lambda self, point, *more: batch(self, {"M": 9}, *more))
     with pytest.raises(epochal.EpochalError, match="runs/height comes out differently"):
         update(sweep(), store)

@@ -78,7 +78,7 @@ def test_a_larger_point_with_shorter_runs_joins_a_tile_without_damage(tmp_path, 
 
 def test_a_run_depends_on_nothing_but_its_seed_values_and_number(store):
     stored = epochal.open(store)["traces"].to_dataset().sel(N=[4], q=[0.04], replicate=[0, 1])
-    alone = {"K": 3, "M": 12, "replicates": 2, "generations": 200_000, "workers": 1}
+    alone = {"K": 3, "M": 12, "replicates": 2, "generations": 200_000, "threads": 1}
     longer = epochal.simulate(L=12, qL=0.48, seed=7, **alone).sel(generation=stored.generation)
     np.testing.assert_array_equal(longer.mean_fitness, stored.mean_fitness)
     other = epochal.simulate(N=4, q=0.04, seed=8, **alone).sel(generation=stored.generation)

@@ -14,7 +14,6 @@ import xarray as xr
 import epochal
 from epochal.pipeline import run as run_module
 from epochal.pipeline.block_ga.model import RoyalRoadModel
-from epochal.pipeline.epochs.analyses.fitness import Fitness
 from epochal.pipeline.report.page import Page
 from epochal.pipeline.store import summaries
 from epochal.pipeline.store.files import Files, Folder
@@ -67,13 +66,13 @@ def changes_of(entry, store="a.zarr"):
 
 
 def double_the_levels(monkeypatch):
-    original = Fitness.result
+    original = epochal.Quantity.values
 
-    def result(self):
-        values = original(self)
-        return values | {"level": values["level"]._replace(value=2 * values["level"].value)}
+    def values(self, results):
+        found = original(self, results)
+        return found | ({"level": 2 * found["level"]} if self.name == "level" else {})
 
-    monkeypatch.setattr(Fitness, "result", result)
+    monkeypatch.setattr(epochal.Quantity, "values", values)
 
 
 def test_a_second_call_does_nothing_and_starts_no_cluster(lab, monkeypatch):

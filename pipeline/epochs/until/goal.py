@@ -1,8 +1,9 @@
 """The table `[until]` of a sweep file, and what it means to have converged."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,12 +22,12 @@ _STEPS_PER_DOUBLING = 6
 
 def askable(model: type[Model]) -> dict[str, tuple[type[Analysis], Quantity]]:
     """Return the quantities of whole runs or of epochs by name, each with its analysis."""
-    return {
-        each.name: (analysis, each)
-        for analysis in analysis_classes(model)
-        for each in analysis.variables
-        if isinstance(each, Quantity) and each.dims in ((), ("epoch",))
-    }
+    pairs = [(a, each) for a in analysis_classes(model) for each in a.variables]
+    pairs = [(a, q) for a, q in pairs if isinstance(q, Quantity) and q.dims in ((), ("epoch",))]
+    names = Counter(quantity.name for _, quantity in pairs)
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"two analyses have the quantity {twice[0]}. For [until], rename one.")
+    return {quantity.name: (analysis, cast(Quantity, quantity)) for analysis, quantity in pairs}
 
 
 class Goal(BaseModel):

@@ -2,6 +2,9 @@
 
 from . import plot as plot
 from . import theory as theory
+from .errors import DamageError as DamageError
+from .errors import EpochalError as EpochalError
+from .errors import InputError as InputError
 from .pipeline.analysis.selections import analyse as analyse
 from .pipeline.analysis.statistics.crossing import first_crossing as first_crossing
 from .pipeline.analysis.statistics.intervals import poisson_time as poisson_time
@@ -20,9 +23,6 @@ from .pipeline.epochs.compare import compare as compare
 from .pipeline.epochs.model import EpochModel as EpochModel
 from .pipeline.epochs.predictions import PredictedValues as PredictedValues
 from .pipeline.epochs.predictions import Predictions as Predictions
-from .pipeline.errors import DamageError as DamageError
-from .pipeline.errors import EpochalError as EpochalError
-from .pipeline.errors import InputError as InputError
 from .pipeline.export import export as export
 from .pipeline.model import Analysis as Analysis
 from .pipeline.model import Description as Description

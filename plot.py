@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap
 from matplotlib.typing import ColorType, LineStyleType, MarkerType
 
+from .errors import InputError
 from .pipeline.analysis.point_table import PointTable, PointView
 from .pipeline.analysis.selected import selected_group
 from .pipeline.axes import Axis
@@ -26,7 +27,6 @@ from .pipeline.epochs.charts.hitchhiking import around_innovation
 from .pipeline.epochs.charts.quantities import across, by_epoch, chart
 from .pipeline.epochs.compare import Selection
 from .pipeline.epochs.model import HORIZON, EpochModel
-from .pipeline.errors import InputError
 from .pipeline.registry import DEFAULT_MODEL, model_class
 from .pipeline.report.chart import Chart, Rules
 from .pipeline.report.entries import Entries, quantities

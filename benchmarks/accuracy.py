@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 import epochal
+from epochal.errors import InputError
 from epochal.pipeline.block_ga.calls import points_of
-from epochal.pipeline.errors import InputError
 from epochal.sim.block_ga.simulator import BitStrings
 from epochal.sim.epochs.rule import Outcome
 from epochal.theory import refined

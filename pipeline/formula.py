@@ -19,7 +19,7 @@ from typing import Any
 
 from simpleeval import SimpleEval
 
-from .errors import InputError
+from ..errors import InputError
 from .spelling import point_text, short_repr
 
 MAX_LENGTH = 1000

@@ -4,7 +4,7 @@ import os
 from os import PathLike
 from pathlib import Path
 
-from .errors import InputError
+from ..errors import InputError
 from .spelling import short_repr
 
 

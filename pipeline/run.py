@@ -6,8 +6,8 @@ from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, TYPE_CHECKING, Any
 
+from ..errors import DamageError, InputError
 from .analysis.rounds import joined, measure, stored_round
-from .errors import DamageError, InputError
 from .execution.executors import (
     Executor,
     Threads,
@@ -43,9 +43,6 @@ from .store.request import FOLDER
 from .sweeps.sweep import Sweep, SweepSource, load_sweep
 
 if TYPE_CHECKING:
-    import xarray as xr
-    from distributed import Client
-
     from .analysis.summarise import Groups
 
 _SUMMARY_BYTES_IN_MEMORY = 2**23
@@ -74,7 +71,7 @@ def update(
     show_progress: bool = False,
     **where: Any,
 ) -> Changes:
-    """Do as `run` does, but return what was done. ``where`` is for `executor`."""
+    """Do as `epochal.run` does, but return what was done. ``where`` is for `executor`."""
     sweep, files, changes = load_sweep(sweep), files_at(store), Changes()
     shard = read_shard(shard)
     if report and not shard:
@@ -234,16 +231,3 @@ def _summarise(ledger: Ledger, sweep: Sweep, workers: Executor, file: IO[bytes])
     except DamageError:
         ledger.fence.check()  # a later sweep is the likelier cause
         raise
-
-
-def run(
-    sweep: SweepSource,
-    store: Location,
-    client: "Client | None" = None,
-    **options: Any,
-) -> "xr.DataTree":
-    """Bring a store up to date, and open it. The options are those of `epochal.run`."""
-    from .store import view
-
-    update(sweep, store, client=client, **options)
-    return view.open(store)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from .errors import InputError
+from ..errors import InputError
 
 
 class TypedFloat(float):

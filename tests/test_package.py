@@ -1,13 +1,36 @@
-"""Installed outside the checkout, the package does its main job."""
+"""The package can be imported in every usual way, and does its job outside the checkout."""
 
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import epochal.plot; epochal.plot.curves",
+        "from epochal.plot import curves",
+        "import epochal; epochal.theory.__path__",
+        "from epochal import *; run, Analysis, InputError, plot",
+    ],
+)
+def test_the_usual_imports_work_in_a_fresh_process(program, tmp_path):
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+def test_a_type_checker_finds_the_types_of_this_install(tmp_path):
+    pytest.importorskip("mypy")
+    command = sys.executable, "-m", "mypy", "-c", "import epochal; reveal_type(epochal.methods)"
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
+    assert "-> str" in said.replace("builtins.", ""), said
 
 
 @pytest.mark.long

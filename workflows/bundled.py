@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..pipeline.errors import InputError
+from ..errors import InputError
 from ..pipeline.paths import local_path
 
 if TYPE_CHECKING:
@@ -85,12 +85,13 @@ def run(
     xarray.DataTree
         The store, as from `epochal.open`.
     """
-    from ..pipeline.run import run
+    from ..pipeline.run import update
+    from ..pipeline.store import view
 
-    return run(
+    update(
         find_sweep(sweep) if isinstance(sweep, str) else sweep,
         store,
-        client,
+        client=client,
         threads=threads,
         workers=workers,
         scheduler=scheduler,
@@ -99,3 +100,4 @@ def run(
         report=report,
         show_progress=show_progress,
     )
+    return view.open(store)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cloudpickle
 
-from ..pipeline.errors import InputError
+from ..errors import InputError
 from ..pipeline.paths import local_path
 
 

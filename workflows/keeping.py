@@ -11,7 +11,7 @@ import re
 import uuid
 from collections.abc import Callable
 
-from ..pipeline.errors import EpochalError, InputError
+from ..errors import EpochalError, InputError
 from ..pipeline.planning.admission import MismatchError, check_sweep, prepare_request
 from ..pipeline.simulation.same_code import check_stored_runs
 from ..pipeline.store.arrays import digest, json_bytes

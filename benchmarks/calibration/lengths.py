@@ -3,7 +3,7 @@
 import numpy as np
 from trials import POOL, limits_of, log_uniform, pick, simulate, summarise, sweeps_of, trials
 
-from epochal.pipeline.errors import InputError
+from epochal.errors import InputError
 from epochal.pipeline.variable_length.model import VariableLength
 
 TRUTH_RUNS, SAMPLES = 8000, 5

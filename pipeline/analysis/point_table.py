@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ...errors import InputError
 from ..spelling import format_value
 from ..store.grid import is_mostly_empty
 from ..store.sparse import at_places, is_lazy

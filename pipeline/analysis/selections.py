@@ -10,9 +10,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ...errors import DamageError, InputError
 from ..axes import parameters_of
 from ..coordinates import selectable
-from ..errors import DamageError, InputError
 from ..execution.executors import Threads, using_threads
 from ..model import Constants, Model, Point, Variable
 from ..model.variables import GENERATIONS

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from inspect import Parameter
 from typing import Any, TypeVar
 
+from ...errors import InputError
 from ..axes import parameters_of
-from ..errors import InputError
 from ..model import Model
 from ..spelling import match_keys
 from ..store.grid import Grid

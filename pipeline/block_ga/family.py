@@ -1,19 +1,18 @@
 """From a sweep's grid and fitness to the member of the GA family at each of its points."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import product
 from typing import Any
 
-from ...sim.block_ga.errors import SettingError
+from ...errors import InputError
 from ...sim.block_ga.general.founders import founder_score, scores_of_class
 from ...sim.block_ga.landscapes import LANDSCAPES, Landscape
 from ...sim.block_ga.setting import Setting
 from ..axes import Axis, Point, options_among
-from ..errors import InputError
 from ..formula import about_time
 from ..spelling import point_text
 from .axes import AXES, HOW_TO_REGISTER, LANDSCAPE, TOP
@@ -23,15 +22,6 @@ from .sizes import derive
 
 _FIELDS = [axis.name for axis in AXES if not axis.instead_of]
 _OPTIONS = options_among(AXES)
-
-
-@contextmanager
-def as_input_error() -> Iterator[None]:
-    """Turn the simulators' complaints about a setting into `InputError`."""
-    try:
-        yield
-    except SettingError as error:
-        raise InputError(str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -94,17 +84,16 @@ class Family:
             if name in point and (name not in _OPTIONS or _OPTIONS[name].applies(point))
         }
         values["landscape"] = self._landscape(point)
-        with as_input_error():
-            if table is None and self.fitness is not None:
-                top = values["landscape"].top(point["N"], point["K"])
-                table = fitness_table(self.fitness, point, top)
-            setting = Setting(**values, fitness=None if table is None else tuple(table))
-            if (score := point.get("start_score")) is None:
-                return setting
-            # Where the class alone leads to this score, both spellings give the same runs.
-            setting = setting.starting_from(score)
-            by_class = replace(setting, start_score=None)
-            return by_class if founder_score(by_class) == score else setting
+        if table is None and self.fitness is not None:
+            top = values["landscape"].top(point["N"], point["K"])
+            table = fitness_table(self.fitness, point, top)
+        setting = Setting(**values, fitness=None if table is None else tuple(table))
+        if (score := point.get("start_score")) is None:
+            return setting
+        # Where the class alone leads to this score, both spellings give the same runs.
+        setting = setting.starting_from(score)
+        by_class = replace(setting, start_score=None)
+        return by_class if founder_score(by_class) == score else setting
 
     def own_landscape(self, name: str) -> UserLandscape:
         """Return a user's landscape, or raise `InputError` if this process cannot run it."""
@@ -118,8 +107,7 @@ class Family:
         setting = self.setting(point, table)
         if (name := setting.landscape.name) in LANDSCAPES:
             return setting
-        with as_input_error():
-            return replace(setting, landscape=runnable(self.own_landscape(name)))
+        return replace(setting, landscape=runnable(self.own_landscape(name)))
 
     def _landscape(self, point: Point) -> Landscape:
         name = LANDSCAPE.value_at(point)
@@ -129,8 +117,7 @@ class Family:
 
     def _top(self, point: Point) -> int:
         name = LANDSCAPE.value_at(point)
-        with as_input_error():
-            return (LANDSCAPES.get(name) or self.own_landscape(name)).top(point["N"], point["K"])
+        return (LANDSCAPES.get(name) or self.own_landscape(name)).top(point["N"], point["K"])
 
 
 def free_names(fitness: Fitness | None) -> list[str]:

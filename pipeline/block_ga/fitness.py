@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import InputError
 from ...sim.block_ga.setting import MAX_FITNESS
 from ..axes import MAX_POINTS, Axis
-from ..errors import InputError
 from ..formula import Formula
 from ..spelling import short_repr
 

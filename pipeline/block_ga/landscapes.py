@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
+from ...errors import InputError
 from ...sim.block_ga.landscapes import LANDSCAPES, Landscape
-from ..errors import InputError
 from ..formula import Formula
 from ..model.sources import WHOLE
 from ..snapshot.copy import Snapshot

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import field_validator
+from pydantic import BeforeValidator
 
+from ...errors import InputError
 from ...sim.batch import Batch, Cost
 from ...sim.block_ga.general.founders import reachable_classes
 from ...sim.block_ga.landscapes import ROYAL_ROAD, STAIRCASE
@@ -17,17 +18,16 @@ from ..axes import Axis
 from ..epochs import recorded
 from ..epochs.description import stopping
 from ..epochs.model import EpochModel
-from ..errors import InputError
 from ..formula import about_time
 from ..model import Constants, Description, Dimension, Point, Variable
-from ..spelling import format_value, in_words, match_name
+from ..spelling import format_value, in_words
 from ..sweeps.names import is_taken
 from . import sizes
 from .axes import AXES
-from .family import Family, as_input_error, free_names
+from .family import Family, free_names
 from .fitness import Fitness, names_in, read_fitness
 from .population import PopulationObserver
-from .simulators import SENTENCES, SIMULATORS, check_setting, faster_on_counts
+from .simulators import SENTENCES, SIMULATORS, check_setting, faster_on_counts, read_simulator
 from .top_shares import follows_paper, top_shares
 
 if TYPE_CHECKING:
@@ -55,8 +55,8 @@ class RoyalRoadModel(EpochModel):
     """The GAs that have the model's fitness. Each model has its own."""
     rare_loss_advice: ClassVar[str] = "epochal.loss_time estimates times too long to wait for."
 
-    simulator: str = "bits"
-    fitness: Fitness | None = None
+    simulator: Annotated[str, BeforeValidator(read_simulator)] = "bits"
+    fitness: Annotated[Fitness | None, BeforeValidator(read_fitness)] = None
 
     def model_post_init(self, context: Any) -> None:
         """Take in the landscapes that are registered now, so that they travel with the model."""
@@ -68,16 +68,6 @@ class RoyalRoadModel(EpochModel):
                 "sweeps or their results. A formula can use n, N, K, L, M, q, qL and crossover; "
                 "give any other parameter a new name, such as s."
             )
-
-    @field_validator("fitness", mode="before")
-    @classmethod
-    def _checked_fitness(cls, given: object) -> Fitness | None:
-        return read_fitness(given)
-
-    @field_validator("simulator", mode="before")
-    @classmethod
-    def _known_simulator(cls, given: object) -> str:
-        return match_name(given, SIMULATORS, "simulator")
 
     @property
     def fitness_counts(self) -> str:
@@ -163,8 +153,7 @@ class RoyalRoadModel(EpochModel):
 
     def top_shares(self, point: Point) -> NDArray[np.float64]:
         """Return the top class's share in each epoch, by the paper or else by a pilot."""
-        with as_input_error():
-            return top_shares(self.setting(point), on_counts=self.simulator == "counts")
+        return top_shares(self.setting(point), on_counts=self.simulator == "counts")
 
     def cost(self, point: Point) -> Cost:
         """Return the rough cost of one run."""

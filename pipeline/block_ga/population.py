@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from ...errors import InputError
 from ...sim.batch import Batch
 from ...sim.block_ga.simulator import BitStrings
-from ..errors import InputError
 from ..model import Observer, Point
 from ..planning.memory import check_memory
 

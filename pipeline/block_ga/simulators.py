@@ -1,8 +1,8 @@
 """The simulators of the block GA: what each can run, and when another would serve better."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
+from ...errors import InputError
 from ...sim.block_ga.batch import BlockBatch
 from ...sim.block_ga.class_chain import ClassChain
 from ...sim.block_ga.counts.genotypes import numbering_of
@@ -11,9 +11,7 @@ from ...sim.block_ga.errors import SettingError
 from ...sim.block_ga.setting import Setting
 from ...sim.block_ga.simulator import BitStrings, check
 from ..axes import Point
-from ..errors import InputError
-from ..spelling import in_words
-from .family import as_input_error
+from ..spelling import in_words, match_name
 
 _MAX_M_IN_BITS, _MAX_M_IN_COUNTS = 10**7, 10**11
 _MAX_BITS_IN_POPULATION = 10**10
@@ -25,17 +23,8 @@ _LEAST_M_FOR_COUNTS = 1000
 _MOST_COMPARED = 200
 
 
-class _CheckedRuns(BitStrings):
-    """Runs of the exact GA, in which a fault of a user's landscape is an `InputError`."""
-
-    def advance(self, *arguments: Any, **options: Any) -> None:
-        """Simulate as `Batch.advance` does."""
-        with as_input_error():
-            super().advance(*arguments, **options)
-
-
 SIMULATORS: dict[str, type[BlockBatch]] = {
-    "bits": _CheckedRuns,
+    "bits": BitStrings,
     "counts": GenotypeCounts,
     "class-chain": ClassChain,
 }
@@ -46,6 +35,11 @@ SENTENCES = {
     "approximation to the GA.",
 }
 """What the methods paragraph says of each simulator but the usual one."""
+
+
+def read_simulator(given: object) -> str:
+    """Return the simulator that a sweep names, in its own spelling."""
+    return match_name(given, SIMULATORS, "simulator")
 
 
 def _obstacle(simulator: str, setting: Setting) -> str:
@@ -81,8 +75,7 @@ def check_setting(simulator: str, setting: Setting) -> None:
             "crossover = 0."
         )
     if not setting.is_plain:
-        with as_input_error():
-            check(setting)
+        check(setting)
 
 
 def faster_on_counts(

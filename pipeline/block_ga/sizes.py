@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ...errors import InputError
 from ..axes import Point, rounded, without_noise
-from ..errors import InputError
 
 MAX_BLOCKS = 1000
 MAX_BITS = 100_000

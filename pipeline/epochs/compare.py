@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ...errors import InputError
 from ..analysis.point_table import spread
 from ..analysis.selected import selected_group
 from ..analysis.selections import analyse
 from ..analysis.statistics.comparison import Comparison, from_counts, from_limits, log_rank
 from ..analysis.statistics.intervals import Estimate
 from ..coordinates import selectable
-from ..errors import InputError
 from ..model import Analysis, Quantity, Variable
 from ..model.analysed import analysis_classes
 from ..model.variables import GENERATIONS

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import field_validator
+from pydantic import BeforeValidator, field_validator
 
 from ...sim.epochs import rule
 from ...sim.epochs.batch import EpochBatch
@@ -40,6 +40,15 @@ QUORUM = Axis(
 )
 
 
+def _stop_rules(given: object) -> list[str]:
+    names = given if isinstance(given, list | tuple) else [given]
+    return sorted({match_name(name, rule.STOP_RULES, "stop rule") for name in names})
+
+
+def _quorum(given: object) -> Any:
+    return None if given is None else QUORUM.value(given)
+
+
 class EpochModel(Model):
     """A GA whose individuals fall into fitness classes, so that its runs pass through epochs.
 
@@ -67,32 +76,16 @@ class EpochModel(Model):
     rare_loss_advice: ClassVar[str] = ""
     """What the report suggests where an epoch was never lost."""
 
-    stop: tuple[str, ...] = ()
+    stop: Annotated[tuple[str, ...], BeforeValidator(_stop_rules)] = ()
     class_shares: bool = False
-    horizon: float = 1000.0
-    quorum: float | None = None
+    horizon: Annotated[float, BeforeValidator(HORIZON.value)] = 1000.0
+    quorum: Annotated[float | None, BeforeValidator(_quorum)] = None
     until: Goal | None = None
 
     @field_validator("until", mode="before")
     @classmethod
     def _checked_goal(cls, given: object) -> Goal | None:
         return None if given is None else Goal.read(given, cls)
-
-    @field_validator("stop", mode="before")
-    @classmethod
-    def _known_rules(cls, given: object) -> list[str]:
-        names = given if isinstance(given, list | tuple) else [given]
-        return sorted({match_name(name, rule.STOP_RULES, "stop rule") for name in names})
-
-    @field_validator("horizon", mode="before")
-    @classmethod
-    def _positive_horizon(cls, given: object) -> Any:
-        return HORIZON.value(given)
-
-    @field_validator("quorum", mode="before")
-    @classmethod
-    def _quorum_share(cls, given: object) -> Any:
-        return None if given is None else QUORUM.value(given)
 
     @abstractmethod
     def class_fitness(self, point: Point) -> NDArray[np.float64]:

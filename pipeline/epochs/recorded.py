@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ...sim.epochs.rule import MAX_DROP, Outcome
 from ..model import Dimension, Variable
+from ..model.variables import STOPPED
 
 FITNESS, SQUARED, CLASSES = "fitness", "fitness^2", "classes"
 """Units, which `EpochModel.fitness_counts` can replace."""
@@ -70,7 +71,7 @@ RESULTS = (
     _by_epoch("level_generations", "time that level and variance cover", "generations", version=2),
     _by_epoch("climbs", "innovations to the next epoch, followed until it settled", version=2),
     _by_epoch("climb_generations", "time from their founders to settled", "generations", version=2),
-    Variable("runs", "stopped", (), "whether a stop rule ended the run", dtype="int8"),
+    STOPPED,
     Variable("runs", "first_hit", (), "first appearance of the optimum", "generations", "int32"),
     Variable("runs", "fitness_histogram", ("bin",), "time by mean fitness", "generations", "int32"),
 )

@@ -10,8 +10,8 @@ from typing import Any
 
 import psutil
 
+from ...errors import InputError
 from ..axes import Axis
-from ..errors import InputError
 from ..paths import local_path
 from ..spelling import match_keys, short_repr
 from ..sweeps.toml import naming_file, read_toml

@@ -27,8 +27,8 @@ from distributed import (
 )
 from distributed.utils import silence_logging_cmgr, thread_state  # type: ignore[attr-defined]
 
+from ...errors import EpochalError, InputError
 from ..cancellation import Job, Result, cancellable
-from ..errors import EpochalError, InputError
 from ..versions import code_version
 from .base import Executor
 from .job_queue import job_queue

@@ -11,9 +11,9 @@ from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from ...errors import InputError
 from ..axes import Axis
 from ..cancellation import Job, Result, cancellable
-from ..errors import InputError
 from .base import Executor as Executor
 from .cgroups import core_limits
 

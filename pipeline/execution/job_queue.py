@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..errors import InputError
+from ...errors import InputError
 from .cluster_file import ClusterFile, read_cluster_file
 from .private import Keys
 from .queue_systems import SYSTEMS, JobId

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 
 from distributed import Scheduler, SchedulerPlugin
 
-from ..errors import EpochalError
+from ...errors import EpochalError
 from .private import Keys
 
 LOOPBACK = "127.0.0.1"

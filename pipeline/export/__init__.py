@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import Any
 
-from ..errors import InputError
+from ...errors import InputError
 from ..store.files import Location, split
 from ..store.view import announce_outdated
 from .placing import refuse_existing, staged
@@ -36,8 +36,8 @@ def export(
         tidy tables, ``.nc`` is NetCDF, and ``.zip`` is IOHprofiler's format, which is always
         made from the traces.
     group
-        By default ``epochs``, or else the first group that has the ``variables``. A summary of a
-        selected tree describes the runs of that selection.
+        By default ``epochs`` (``runs`` for a model without epochs), or else the first group that
+        has the ``variables``. A summary of a selected tree describes the runs of that selection.
     select
         A value, a list or a slice (both ends included) by parameter or dimension.
     variables

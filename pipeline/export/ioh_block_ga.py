@@ -15,7 +15,7 @@ from typing import Any
 
 import xarray as xr
 
-from ..errors import InputError
+from ...errors import InputError
 from ..formula import Formula
 from ..spelling import format_value
 from .origin import Origin

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ...errors import InputError
 from ..analysis.point_table import spread
-from ..errors import InputError
 from ..model.variables import LAST_GENERATION
 from .ioh_block_ga import BlockGA
 from .origin import Origin

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import InputError
+from ...errors import InputError
 from ..store.files import Bucket, Folder, Location, split
 from ..store.files.base import temporary_key
 

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 import xarray as xr
 
-from ..errors import InputError
+from ...errors import InputError
 from ..store.files import Location, split
 from . import export
 from .placing import refuse_existing, staged

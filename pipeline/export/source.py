@@ -10,12 +10,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ...errors import InputError
 from ..analysis.point_table import spread
 from ..analysis.selected import selected_group
 from ..analysis.selections import summarise_now
 from ..axes import meant
-from ..errors import InputError
-from ..model.variables import GENERATIONS, LAST_GENERATION
+from ..model.variables import GENERATIONS, LAST_GENERATION, STOPPED
 from ..spelling import TypedText, format_value, match_keys, match_name, short_repr
 from ..store import summaries
 from ..store.files import Location
@@ -28,8 +28,6 @@ Slab = Mapping[Any, slice]
 
 SLAB_VALUES = 2**16
 STATUSES = ("not_run", "finished", "stopped")
-_DEFAULT_GROUP = "epochs"
-_STOPPED = "stopped"  # the flag in the group "runs" of any model with stop rules
 
 
 class Written(NamedTuple):
@@ -52,7 +50,7 @@ class Extract:
         """Return the variables that say how each run ended, if the data are of single runs."""
         if (runs := self.groups.get(GENERATIONS.group)) is None:
             return None
-        return runs[[n for n in (GENERATIONS.name, LAST_GENERATION.name, _STOPPED) if n in runs]]
+        return runs[[v.name for v in (GENERATIONS, LAST_GENERATION, STOPPED) if v.name in runs]]
 
     def at(self, select: Mapping[str, Any]) -> Self:
         """Return the part at these labels."""
@@ -96,7 +94,7 @@ def status(runs: xr.Dataset) -> xr.Variable:
     """Return each run's place in `STATUSES`."""
     asked, last = runs.variables[GENERATIONS.name], runs.variables[LAST_GENERATION.name]
     # Only a model's own flag shows a stop in the very last generation.
-    stopped = runs.variables[_STOPPED] == 1 if _STOPPED in runs else last < asked
+    stopped = runs.variables[STOPPED.name] == 1 if STOPPED.name in runs else last < asked
     codes: xr.Variable = (asked.notnull() * (1 + stopped)).astype("int8")
     return codes
 
@@ -104,7 +102,7 @@ def status(runs: xr.Dataset) -> xr.Variable:
 def read_source(source: Source, group: str | None, variables: Sequence[str] = ()) -> Extract:
     """Return one group of a store or of a tree, or a dataset as it is.
 
-    The default group is ``epochs``, or else the first that has all the variables.
+    The default group is the first that has all the variables, starting with the model's own.
     """
     if isinstance(source, xr.DataArray):
         source = source.to_dataset(name=source.name or "value")
@@ -123,7 +121,7 @@ def read_source(source: Source, group: str | None, variables: Sequence[str] = ()
         attrs, groups = tree_attrs(ledger), run_groups(ledger)
         if (group or _holder(groups, variables)) not in groups:
             groups |= summaries.read(ledger) or summarise_now(source)[1]
-    group = match_name(group or _holder(groups, variables) or _DEFAULT_GROUP, groups, "group")
+    group = match_name(group or _holder(groups, variables) or _holder(groups, ()), groups, "group")
     data = selected_group(source, group) if isinstance(source, xr.DataTree) else groups[group]
     if "runs" in data and "outdated" not in data.attrs:  # this summary is newly computed
         attrs.pop("outdated", None)
@@ -132,9 +130,11 @@ def read_source(source: Source, group: str | None, variables: Sequence[str] = ()
 
 
 def _holder(groups: Mapping[str, xr.Dataset], variables: Sequence[str]) -> str | None:
-    names = sorted(groups, key=lambda name: name != _DEFAULT_GROUP) if variables else []
-    holders = (name for name in names if all(v in groups[name].data_vars for v in variables))
-    return next(holders, None if variables else _DEFAULT_GROUP)
+    """Return the first group with these variables, starting with the model's own, or "runs"."""
+    per_run = (name for name, group in groups.items() if "replicate" in group.coords)
+    first = next((name for name in per_run if name not in ("traces", "runs")), "runs")
+    names = sorted(groups, key=lambda name: name != first)
+    return next((n for n in names if all(v in groups[n].data_vars for v in variables)), None)
 
 
 def _listed(text: str, labels: list[Any]) -> slice | list[str]:

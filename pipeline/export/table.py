@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from ...errors import InputError
 from ..analysis.point_table import spread
-from ..errors import InputError
 from ..model.variables import LAST_GENERATION
 from .source import STATUSES, Extract, Slab, Written, read, slabs, status
 

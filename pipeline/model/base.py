@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from ...errors import InputError
 from ..axes import Axis, Point, options_among
-from ..errors import InputError
 from ..spelling import point_text
 from .analysed import Analysed
 from .variables import Dimension, Variable

@@ -82,3 +82,5 @@ GENERATIONS = Variable(
 LAST_GENERATION = Variable(
     "runs", "last_generation", (), "generation at which the run ended", "generations", "int32"
 )
+STOPPED = Variable("runs", "stopped", (), "whether a stop rule ended the run", dtype="int8")
+"""A model whose runs can stop in their very last generation records this too."""

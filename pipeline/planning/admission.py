@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
+from ...errors import InputError
 from ..axes import CASE, SAME_VALUE, check_twins, options_among, parameters_of, with_usual
-from ..errors import InputError
 from ..execution.executors import Threads
 from ..model import Constants, Model, Point
 from ..model.base import check_together, largest_sizes

@@ -3,7 +3,7 @@
 import psutil
 from rich.filesize import decimal
 
-from ..errors import InputError
+from ...errors import InputError
 from ..execution.cgroups import memory_limits
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError
+from ...errors import InputError
 from ..model import Constants, Model, Point
 from ..store.arrays import KEY_ENCODINGS
 from ..store.fence import Fence

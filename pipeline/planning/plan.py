@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ...errors import InputError
 from ..model import Constants, Point
 from ..store.fence import Fence
 from ..store.layout import TileIndex

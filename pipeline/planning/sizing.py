@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ...errors import InputError
 from ..model import Model, Point
 from ..store.files import Files
 from ..store.grid import is_mostly_empty

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import InputError
 from ..axes import parameters_of
-from ..errors import InputError
 from ..model import Model
 from ..model.analysed import analyses_of
 from ..spelling import in_words, point_text

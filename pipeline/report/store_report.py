@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import InputError
+from ...errors import InputError
 from ..execution.executors import using_threads
 from ..model import Model
 from ..model.analysed import analyses_of, skipped_analyses

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ...errors import InputError
 from ...sim.batch import Arrays
 from ..axes import Axis, meant, parameters_of
-from ..errors import InputError
 from ..model import Model, Observer, Point
 from ..model.runs import RunGroup, blank_traces
 from ..model.sources import comparable, sources

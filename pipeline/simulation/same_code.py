@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from ..errors import DamageError, InputError
+from ...errors import DamageError, InputError
 from ..model import Constants, Model, Point
 from ..model.runs import make_runs
 from ..model.sources import is_built_in

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import EpochalError
 from ...sim.batch import Arrays
-from ..errors import EpochalError
 from ..model import Model, Variable
 from ..model.base import largest_sizes
 from ..model.runs import GroupAtOnce, RunGroup

@@ -19,7 +19,7 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from ..errors import InputError
+from ...errors import InputError
 from . import former
 from .contents import declared_signatures
 from .identity import Identity

@@ -16,7 +16,7 @@ from numba.core.caching import NullCache
 from numba.extending import is_jitted
 
 from ... import kernel_cache
-from ..errors import InputError
+from ...errors import InputError
 from .contents import declared_signatures
 from .identity import Identity
 from .libraries import is_installed

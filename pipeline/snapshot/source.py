@@ -16,7 +16,7 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType
 from typing import Any
 
-from ..errors import InputError
+from ...errors import InputError
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 

@@ -13,11 +13,11 @@ from dask.sizeof import sizeof
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from ...errors import InputError
 from ...sim.batch import Batch, Cost
 from ...sim.random.streams import stream_key
 from ...sim.stepping import SteppedRuns
 from ..axes import parameters_of
-from ..errors import InputError
 from ..model import Analyses, Constants, Model, Point, Variable
 from ..model.sources import sources
 from ..spelling import point_text, short_repr

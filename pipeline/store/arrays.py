@@ -18,7 +18,7 @@ import numpy as np
 from numcodecs import VLenUTF8, blosc
 from numpy.typing import NDArray
 
-from ..errors import DamageError
+from ...errors import DamageError
 
 Index = tuple[int, ...]
 METADATA = "zarr.json"

@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 from xarray.backends import BackendEntrypoint
 
-from ..errors import InputError
+from ...errors import InputError
 
 
 class EpochalBackend(BackendEntrypoint):

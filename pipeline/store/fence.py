@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from ..errors import EpochalError
+from ...errors import EpochalError
 from .arrays import METADATA
 from .files import PARTIAL, Files
 from .request import FOLDER, HEAD_BYTES, request_key

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import DamageError, InputError
 from ..axes import rounded
-from ..errors import DamageError, InputError
 from ..model import Constants, Dimension, Point, Variable
 from ..model.variables import GENERATIONS, LAST_GENERATION
 from .arrays import METADATA, Array, intact

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import DamageError, EpochalError, InputError
+from ...errors import DamageError, EpochalError, InputError
 from ..model import Constants, Point
 from . import format_1
 from .arrays import METADATA, digest, unsealed

@@ -14,8 +14,8 @@ import xarray as xr
 from numpy.typing import NDArray
 from xarray.core import indexing
 
+from ...errors import DamageError
 from ..coordinates import selectable
-from ..errors import DamageError
 from ..model import Dimension, Variable
 from . import summaries
 from .arrays import digest

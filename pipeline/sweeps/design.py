@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...errors import InputError
 from ..axes import CASE, Axis, Value, free_axis, with_usual, without_noise
-from ..errors import InputError
 from ..formula import Formula
 from ..model import Model, Point
 from ..spelling import point_text, short_repr

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ...errors import InputError
 from ..axes import CASE, MAX_POINTS, Axis, Option, check_keys, check_size, free_axis, options_among
-from ..errors import InputError
 from ..formula import Formula, about_time
 from ..model import Model
 from ..spelling import match_keys, point_text, short_repr

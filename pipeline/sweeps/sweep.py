@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import ValidationError
 
+from ...errors import InputError
 from ..axes import CASE, Axis, with_usual, without_noise
-from ..errors import InputError
 from ..formula import Formula
 from ..model import Model, Point
 from ..model.base import check_together, largest_sizes

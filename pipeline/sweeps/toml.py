@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
+from ...errors import InputError
 from ..axes import PERCENTAGE
-from ..errors import InputError
 from ..paths import local_path
 from ..spelling import read_number
 

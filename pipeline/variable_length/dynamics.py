@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ...errors import InputError
 from ...theory import variable_length as theory
 from ..axes import Axis
-from ..errors import InputError
 from . import inputs
 from .recorded import LENGTH, MEAN_FITNESS, SCHEMA
 
@@ -63,7 +63,7 @@ def variable_length_dynamics(
     """
     max_length = inputs.LENGTH_LIMIT.value(max_length)
     shares, rules = inputs.read_initial(initial), dict(inputs.read_fitness(fitness))
-    followed = None if schemata is None else inputs.read_schemata(schemata)
+    followed = inputs.read_schemata(schemata)
     inputs.check_lengths(max_length, initial=shares, fitness=rules, schemata=followed or ())
     given = {inputs.CROSSOVER: p_c, inputs.MUTATION: p_m, inputs.OPERATOR: operator}
     parameters = {axis.name: axis.value(value) for axis, value in given.items()}

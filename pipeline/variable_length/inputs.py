@@ -8,11 +8,11 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any
 
+from ...errors import InputError
 from ...sim.variable_length.breeding import MAX_M
 from ...sim.variable_length.simulator import FITNESS_RANGE, OPERATORS
 from ...sim.variable_length.strings import MAX_LENGTH
 from ..axes import Axis
-from ..errors import InputError
 from ..spelling import short_repr
 
 Pairs = tuple[tuple[str, float], ...]
@@ -72,8 +72,10 @@ def read_fitness(given: object) -> Pairs:
     return tuple(fitness.items())
 
 
-def read_schemata(given: Any) -> tuple[str, ...]:
+def read_schemata(given: Any) -> tuple[str, ...] | None:
     """Check ``schemata``, and return the distinct ones in their order."""
+    if given is None:
+        return None
     listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     schemata = tuple(dict.fromkeys(_schema("schemata", schema) for schema in listed))
     if not schemata:

@@ -3,18 +3,18 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import field_validator, model_validator
+from pydantic import BeforeValidator, model_validator
 
+from ...errors import InputError
 from ...sim.batch import Batch, Cost
 from ...sim.variable_length.simulator import STREAM_VERSION, VariableLengthGA, VariableLengthSetting
 from ...theory import variable_length as theory
 from ..axes import Axis
-from ..errors import InputError
-from ..model import Constants, Description, Dimension, Model, Point, Summary, Variable
+from ..model import Analyses, Constants, Description, Dimension, Model, Point, Variable
 from . import description, inputs, recorded
 
 if TYPE_CHECKING:
@@ -37,22 +37,16 @@ class VariableLength(Model):
         inputs.MUTATION,
         inputs.OPERATOR,
     )
+    # As text, since a rerun with nothing to do needs none of them.
+    analyses: ClassVar[Analyses] = tuple(
+        f"{__package__}.analyses:{name}"
+        for name in ("Trajectories", "Convergence", "Mixing", "Bias")
+    )
 
-    max_length: int
-    schemata: tuple[str, ...] | None = None
-    initial: dict[str, float]
-    fitness: inputs.Pairs = ()
-
-    @field_validator("max_length", "schemata", "initial", "fitness", mode="before")
-    @classmethod
-    def _read(cls, given: object, info: Any) -> Any:
-        readers: dict[str, Any] = {
-            "max_length": inputs.LENGTH_LIMIT.value,
-            "schemata": lambda given: None if given is None else inputs.read_schemata(given),
-            "initial": inputs.read_initial,
-            "fitness": inputs.read_fitness,
-        }
-        return readers[info.field_name](given)
+    max_length: Annotated[int, BeforeValidator(inputs.LENGTH_LIMIT.value)]
+    schemata: Annotated[tuple[str, ...] | None, BeforeValidator(inputs.read_schemata)] = None
+    initial: Annotated[dict[str, float], BeforeValidator(inputs.read_initial)]
+    fitness: Annotated[inputs.Pairs, BeforeValidator(inputs.read_fitness)] = ()
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -142,21 +136,9 @@ class VariableLength(Model):
         setting = self.setting(point)
         return VariableLengthGA(setting, replicates, seed=seed, schemata=self.recorded_schemata)
 
-    def summary_variables(self) -> tuple[Variable, ...]:
-        """Return the variables of the four summary groups."""
-        return recorded.SUMMARISED
-
     def summarised_samples(self, samples: int) -> Sequence[int]:
         """Return all early samples and ever fewer late ones, so that a summary hardly grows."""
         return recorded.SUMMARISED_SAMPLES[: bisect_left(recorded.SUMMARISED_SAMPLES, samples)]
-
-    # Analyses and charts are imported on use, since a rerun with nothing to do needs neither.
-
-    def summary(self, point: Point, record_every: int) -> Summary:
-        """Return an empty summary of one point."""
-        from .summary import VariableLengthSummary
-
-        return VariableLengthSummary(self.setting(point), self.recorded_schemata, record_every)
 
     def advice(self, points: list[Point], generations: int, *, quick: bool = False) -> list[str]:
         """Return a warning where strings round to no individual, or theory is out of reach."""

@@ -58,10 +58,8 @@ def infinite_population(
     return mean, lengths, shares
 
 
-def mixing_and_drift(
-    s: VariableLengthSetting, generation: NDArray[np.int64], with_locus: Floats
-) -> dict[str, Floats]:
-    """Return the predictions in the groups `mixing` and `bias`, which need flat fitness.
+def mixing(s: VariableLengthSetting, with_locus: Floats) -> dict[str, Floats]:
+    """Return the predictions in the group `mixing`, which need flat fitness.
 
     ``with_locus`` is the measured share of strings that have each locus.
     """
@@ -72,13 +70,21 @@ def mixing_and_drift(
     shortest = np.append(classes, np.nan)[np.searchsorted(classes, loci)]
     exact_rate = theory.slowest_mixing_rates(lengths, p_c=s.p_c, operator=s.operator)
     finite_rate = 1 - s.p_c * with_locus * theory.donor_chance(loci, shortest, s.operator)
-    tracer = partial(theory.expected_shortest_class_share, initial, generation=generation)
-    finite, infinite = (tracer(M=M, p_c=s.p_c, p_m=s.p_m, operator=s.operator) for M in (s.M, inf))
-    diversity = theory.expected_length_diversity(lengths, M=s.M, generation=generation)
     return {
         "shortest": shortest,
         "exact_rate": if_flat * (1 - 2 * s.p_m) * exact_rate,
         "finite_rate": if_flat * (1 - 1 / s.M) * (1 - 2 * s.p_m) * finite_rate,
+    }
+
+
+def drift(s: VariableLengthSetting, generation: NDArray[np.int64]) -> dict[str, Floats]:
+    """Return the predictions in the group `bias`, which need flat fitness."""
+    initial, if_flat = normalised(s.counts), 1.0 if is_flat(s) else np.nan
+    tracer = partial(theory.expected_shortest_class_share, initial, generation=generation)
+    finite, infinite = (tracer(M=M, p_c=s.p_c, p_m=s.p_m, operator=s.operator) for M in (s.M, inf))
+    lengths = theory.length_shares(initial, s.lengths[-1])
+    diversity = theory.expected_length_diversity(lengths, M=s.M, generation=generation)
+    return {
         "predicted_bias": if_flat * (finite - infinite),
         "predicted_length_diversity": if_flat * diversity,
     }

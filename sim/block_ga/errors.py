@@ -1,7 +1,9 @@
 """The errors that a setting of the block GA can cause, with messages that are meant for users."""
 
+from ...errors import InputError
 
-class SettingError(ValueError):
+
+class SettingError(InputError):
     """A setting describes no GA that can be run."""
 
 

@@ -224,7 +224,8 @@ def losses_with_threshold(critical, exposure=1e6, along="q"):
     exposure = np.outer(np.broadcast_to(exposure, 4), [0, 1.0])
     losses = np.floor(exposure / 1000 * (q[:, None] / critical) ** 3)
     values = {"exposure": exposure, "refined_log10_mean_time": np.nan * exposure}
-    values |= poisson_time(exposure, losses).named("mean_time")
+    names = ("mean_time", "mean_time_low", "mean_time_high")
+    values |= zip(names, poisson_time(exposure, losses), strict=True)
     return xr.Dataset(
         {name: ((along, "epoch"), value) for name, value in values.items()}
         | {"runs": (along, [5] * 4)},

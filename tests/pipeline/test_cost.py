@@ -10,10 +10,10 @@ import pytest
 import xarray as xr
 
 import epochal
+from epochal.errors import DamageError
 from epochal.pipeline.analysis import tables
 from epochal.pipeline.block_ga.model import RoyalRoadModel
 from epochal.pipeline.epochs.analyses.durations import Durations
-from epochal.pipeline.errors import DamageError
 from epochal.pipeline.execution import cgroups
 from epochal.pipeline.forecast import forecast
 from epochal.pipeline.planning import sizing

@@ -13,6 +13,7 @@ from epochal.pipeline.block_ga.axes import AXES
 from epochal.pipeline.block_ga.predictions.algorithm import SUPPORTED
 from epochal.pipeline.block_ga.simulators import SIMULATORS
 from epochal.pipeline.run import update
+from epochal.pipeline.variable_length.model import VariableLength
 from epochal.sim.block_ga.setting import Setting
 
 from ..combinations.drawing import values_of
@@ -148,3 +149,31 @@ def test_until_asks_for_the_quantity_of_a_new_analysis(sweep, tmp_path):
     assert found["converged"] and 32 < found["runs"] < 2000
     assert found["quiet_share_low"] * 1.1 >= found["quiet_share"]
     assert "the limits of quiet_share were within ±10%" in epochal.methods(tmp_path / "s.zarr")
+
+
+def test_the_variable_length_ga_takes_a_new_analysis_too(tmp_path):
+    class Fittest(epochal.Analysis):
+        group, title, reads = "fittest", "Highest mean fitness", ("mean_fitness",)
+        variables = (epochal.Statistic("highest", "highest mean fitness of any run"),)
+
+        def start(self):
+            self.highest = np.zeros(len(self.points))
+
+        def add(self, runs):
+            self.highest = np.fmax(self.highest, runs["mean_fitness"].max(axis=(0, 2)))
+
+        def result(self):
+            return {"highest": self.highest}
+
+    @epochal.register_model
+    class Watched(VariableLength):
+        name, analyses = "watched", (Fittest,)
+
+    strings = {"max_length": 2, "initial": {"0": 0.5, "11": 0.5}, "fitness": {"1#": 2}}
+    sweep = {"model": "watched", "replicates": 5, "generations": 2, **strings}
+    tree = epochal.run(sweep | {"grid": {"M": [20, 40], "p_c": 1}}, store := tmp_path / "s.zarr")
+    expected = tree["traces/mean_fitness"].max(["replicate", "generation"])
+    np.testing.assert_array_equal(tree["fittest/highest"], expected)
+
+    epochal.export(store, tmp_path / "s.csv", variables="stopped")
+    assert len(pd.read_csv(tmp_path / "s.csv", comment="#")) == 10

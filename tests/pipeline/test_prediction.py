@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import epochal
+from epochal.errors import InputError
 from epochal.pipeline.block_ga.predict import datasets as prediction
 from epochal.pipeline.block_ga.predict.datasets import infinite_population, predict
 from epochal.pipeline.block_ga.predictions.variables import (
@@ -16,7 +17,6 @@ from epochal.pipeline.block_ga.predictions.variables import (
     paper_variables,
     refined_variables,
 )
-from epochal.pipeline.errors import InputError
 from epochal.theory import refined
 
 

@@ -11,7 +11,7 @@ from types import FrameType
 
 import typer
 
-from ...pipeline.errors import EpochalError, InputError
+from ...errors import EpochalError, InputError
 from . import publishing, science, stores, sweeps
 
 app = typer.Typer(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...pipeline.errors import InputError
+from ...errors import InputError
 from ...pipeline.spelling import TypedText
 
 Store = Annotated[str, Argument(help="A store: a folder, or an s3:// URL.", show_default=False)]

@@ -41,7 +41,7 @@ def export(
         Argument(metavar="[NAME=VALUES]...", help="A selection, as M=500 q=0.001,0.002 epoch=3:6."),
     ] = None,
     group: Annotated[
-        str | None, Option(metavar="NAME", help="By default epochs, or the variable's group.")
+        str | None, Option(metavar="NAME", help="By default epochs, runs or the variable's.")
     ] = None,
     variable: Annotated[
         list[str] | None, Option(metavar="NAME", help="Write only this variable. Repeatable.")

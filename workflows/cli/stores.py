@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ...pipeline.errors import InputError
+from ...errors import InputError
 from .options import Imports, Store, Threads, assignments
 
 _MOST_VALUES = 6

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...pipeline.errors import InputError
+from ...errors import InputError
 from ...pipeline.paths import file_in, local_path
 from ..bundled import bundled_sweeps, description, find_sweep
 from .options import Cluster, Imports, Scheduler, Threads, Workers

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from ...pipeline.errors import InputError
+from ...errors import InputError
 from ...pipeline.execution.executors import Executor, executor
 from ...pipeline.report.page import Page
 from ...pipeline.report.store_report import check_replaceable, write_page

@@ -5,10 +5,10 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
+from ...errors import EpochalError
 from ...pipeline.analysis.summarise import summarise
 from ...pipeline.analysis.verify import verify
 from ...pipeline.axes import Axis
-from ...pipeline.errors import EpochalError
 from ...pipeline.execution.executors import Executor, executor
 from ...pipeline.model import Point
 from ...pipeline.planning.admission import is_last_sweep

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from ...pipeline.errors import InputError
+from ...errors import InputError
 from ...pipeline.paths import local_path
 from ...pipeline.spelling import match_name
 from ...pipeline.sweeps.sweep import Sweep, load_sweep

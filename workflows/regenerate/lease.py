@@ -15,8 +15,8 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from ...errors import EpochalError
 from ...pipeline.cancellation import cancellable
-from ...pipeline.errors import EpochalError
 from ...pipeline.store.arrays import json_bytes
 from ...pipeline.store.files import Files
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from ...pipeline.errors import InputError
+from ...errors import InputError
 from ...pipeline.store.files import Files
 from ...pipeline.versions import versions
 from .changes import VariableChange

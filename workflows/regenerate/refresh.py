@@ -10,7 +10,7 @@ from os import PathLike
 from typing import Any
 from zipfile import BadZipFile
 
-from ...pipeline.errors import EpochalError
+from ...errors import EpochalError
 from ...pipeline.execution.executors import Executor, chosen_place, executor
 from ...pipeline.planning.admission import check_sweep, is_last_sweep
 from ...pipeline.report.store_report import write_page

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import metadata, resources
 from pathlib import PurePath
 
-from ...pipeline.errors import InputError
+from ...errors import InputError
 from ...pipeline.paths import local_path
 from ...pipeline.spelling import match_name, short_repr
 from ...pipeline.store.files import Folder, files_at

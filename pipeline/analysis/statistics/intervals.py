@@ -21,10 +21,6 @@ class Estimate(NamedTuple):
     low: Floats
     high: Floats
 
-    def named(self, name: str) -> dict[str, Floats]:
-        """Return the three arrays under the names that a summary gives them."""
-        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
-
     def scaled(self, factor: Floats | float) -> "Estimate":
         """Return this estimate in other units."""
         return Estimate(*(part * factor for part in self))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import xarray as xr
 
+from ....errors import InputError
 from ...analysis.statistics.intervals import Floats
 from ...axes import MAX_POINTS, Axis, options_among, with_usual
 from ...coordinates import selectable
@@ -20,7 +21,6 @@ from ...epochs.model import HORIZON
 from ...epochs.recorded import EPOCH
 from ...epochs.until.goal import margins
 from ...epochs.until.threshold import ThresholdQuestion
-from ...errors import InputError
 from ...execution.executors import executor
 from ...model import Point
 from ...planning.admission import check_sweep
@@ -31,7 +31,7 @@ from ...store.ledger import Ledger
 from ...store.status import Status
 from ...sweeps.sweep import Sweep, parse_sweep
 from ..calls import STARTS, coordinates, refuse, sweep_table, takes
-from .splitting import RareThreshold, Threshold
+from .splitting import FoundThreshold, RareThreshold
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -184,7 +184,7 @@ def _predicted(sweep: Sweep, points: list[Point]) -> list[Floats]:
     return [np.where(is_one_ga, part[epochs], np.nan) for part in found]
 
 
-def _by_waiting(sweep: Sweep, store: Location, workers: Any) -> Iterator[Threshold]:
+def _by_waiting(sweep: Sweep, store: Location, workers: Any) -> Iterator[FoundThreshold]:
     """Yield each row's threshold from its own points, whatever other GAs the store holds."""
     if (ledger := check_sweep(files_at(store), replace(sweep, generations=_ANY_LENGTH))).requests:
         # Stored runs cannot be cut, and a time to loss does not depend on their length.
@@ -200,4 +200,4 @@ def _by_waiting(sweep: Sweep, store: Location, workers: Any) -> Iterator[Thresho
             work += np.nansum(own.values + 1) * point["M"]
         found = question.estimate(row, measured)[0]
         is_precise = bool(margins(*found) <= question.goal.margin)
-        yield Threshold(found[0], found[1], found[2], is_precise, float(work))
+        yield FoundThreshold(found[0], found[1], found[2], is_precise, float(work))

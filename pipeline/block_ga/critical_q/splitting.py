@@ -11,7 +11,6 @@ from ...epochs.until.goal import margins
 from ...execution.base import Executor
 from ...model.question import Values
 from ...sweeps.sweep import Sweep
-from ..family import as_input_error
 from ..loss_time.datasets import entry, run_searches
 from ..loss_time.search import LossTime, Search
 
@@ -23,7 +22,7 @@ _NEAR = 5
 """Between log times that differ by less, a straight line locates the threshold well enough."""
 
 
-class Threshold(NamedTuple):
+class FoundThreshold(NamedTuple):
     """One entry of the dataset that `critical_q` returns, without the predictions."""
 
     value: float
@@ -48,9 +47,8 @@ class RareThreshold:
     def _times(self, log_q: list[float], rtol: float) -> list[LossTime]:
         options = {"seed": self._sweep.seed, "rtol": rtol, "max_work": _MAX_WORK}
         points = [self._sweep.point(self._row | {"q": float(f"{math.exp(x):.6g}")}) for x in log_q]
-        with as_input_error():
-            entries = [entry(self._model, p, p["start_epoch"], options) for p in points]
-            run_searches([one for one in entries if isinstance(one, Search)], self._workers)
+        entries = [entry(self._model, p, p["start_epoch"], options) for p in points]
+        run_searches([one for one in entries if isinstance(one, Search)], self._workers)
         times = [one.result() if isinstance(one, Search) else one for one in entries]
         self._work += sum(time.work for time in times)
         return times
@@ -86,10 +84,10 @@ class RareThreshold:
                 x = below[0] + gap * min(max(share, 0.3), 0.7)
         return None
 
-    def find(self, predicted: float) -> Threshold:
+    def find(self, predicted: float) -> FoundThreshold:
         """Search from the ``predicted`` q, which may be NaN."""
         if (located := self._locate(predicted)) is None:
-            return Threshold(math.nan, math.nan, math.nan, False, self._work)
+            return FoundThreshold(math.nan, math.nan, math.nan, False, self._work)
         centre, slope = located
         measured: dict[float, LossTime] = {}
         for number in range(_MOST_ROUNDS):
@@ -106,4 +104,4 @@ class RareThreshold:
             if math.isfinite(sum(heights)):
                 centre += sum(heights) / 2 / slope
         value, low, high = map(float, found)
-        return Threshold(value, low, high, is_precise, self._work)
+        return FoundThreshold(value, low, high, is_precise, self._work)

@@ -11,18 +11,17 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import xarray as xr
 
+from ....errors import InputError
 from ....sim.block_ga.setting import MAX_CLASSES
 from ....sim.block_ga.simulator import check
 from ....sim.block_ga.splitting.estimator import SUPPORTS
 from ...axes import Axis
 from ...coordinates import selectable
 from ...epochs.recorded import EPOCH
-from ...errors import InputError
 from ...execution.executors import Executor, executor
 from ...model import Point
 from ...sweeps.sweep import SEED
 from ..calls import STARTS, coordinates, points_of, refuse, takes
-from ..family import as_input_error
 from ..model import RoyalRoadModel
 from .search import LossTime, Repeat, Rounds, Search
 
@@ -114,7 +113,7 @@ def loss_time(
     last = max(len(model.class_fitness(point)) for point in points) - 1
     if grid["epoch"][-1] > last:
         raise InputError(f"epoch is {grid['epoch'][-1]}, but the last epoch of this GA is {last}.")
-    with as_input_error(), executor(threads=threads, client=client) as tasks:
+    with executor(threads=threads, client=client) as tasks:
         entries = [entry(model, point, n, options) for point in points for n in grid["epoch"]]
         run_searches([entry for entry in entries if isinstance(entry, Search)], tasks)
     results = [entry.result() if isinstance(entry, Search) else entry for entry in entries]

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....errors import InputError
 from ....sim.block_ga import genome
 from ....sim.block_ga.parameters import packing_of
 from ....sim.block_ga.setting import Setting
@@ -22,7 +23,6 @@ from ....sim.block_ga.splitting import estimator as splitting
 from ....sim.block_ga.splitting.estimator import Effort, Sums
 from ...analysis.statistics.intervals import TAIL, poisson_time, student
 from ...cancellation import check_cancelled
-from ...errors import InputError
 from ...model import Constants
 
 REPEATS = 16

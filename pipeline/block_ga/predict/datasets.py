@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from ....errors import InputError
 from ....theory import refined
 from ....theory.royal_road.dynamics import trajectory
 from ...axes import Axis
 from ...coordinates import selectable
 from ...epochs.recorded import CLASSES, DIMENSIONS, FITNESS
-from ...errors import InputError
 from ...store.chunked import when_used
 from ...store.layout import GENERATION
 from ..axes import AXES

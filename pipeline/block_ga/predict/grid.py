@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from ....errors import InputError
 from ....sim.block_ga.setting import Setting
-from ...errors import InputError
 from ...model import Point
 from ...sweeps.reading import names_in_formulas
 from ..calls import STARTS, points_of, refuse

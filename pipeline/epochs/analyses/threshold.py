@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ....errors import InputError
 from ...analysis.lines import by_line
 from ...analysis.point_table import PointTable, spread
 from ...analysis.statistics.crossing import Crossing, first_crossing
 from ...analysis.statistics.intervals import Estimate, Floats
-from ...errors import InputError
 from ...model import Analysis, Point, Prediction, Quantity, Statistic
 from ..predictions import PredictedThresholds, Predictions
 from ..recorded import BY_EPOCH

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from ...errors import InputError
+from ....errors import InputError
 from ...report.chart import Chart, Layer, Line, Rules, Series
 
 

@@ -50,7 +50,7 @@ class Evidence(NamedTuple):
         )
 
 
-class Line(NamedTuple):
+class HeightLine(NamedTuple):
     """The height near the threshold, as a straight line over log q."""
 
     threshold: float
@@ -65,11 +65,11 @@ class Line(NamedTuple):
         return int(np.abs(candidates - (self.threshold - height / self.slope)).argmin())
 
 
-def fit(evidence: Evidence) -> Line:
+def fit(evidence: Evidence) -> HeightLine:
     """Fit a line to the evidence, giving little weight to what lies far from the threshold."""
     log_q, exposure, losses = (part[evidence.exposure > 0] for part in evidence)
     if not losses.any():  # beyond all that was tried, or else the epoch never holds
-        return Line(log_q.max() + 1 if len(log_q) else evidence.log_q.min() - 1, _USUAL_SLOPE)
+        return HeightLine(log_q.max() + 1 if len(log_q) else evidence.log_q.min() - 1, _USUAL_SLOPE)
     heights = np.log(exposure / (losses + 0.5))
     weights = (losses > 0) / (1 / (losses + 0.5) + (0.06 * heights**2) ** 2 + (heights / 3) ** 8)
     x, y = np.average([log_q, heights], axis=1, weights=weights)
@@ -83,7 +83,7 @@ def fit(evidence: Evidence) -> Line:
     if len(floor) and threshold <= floor.max():
         threshold = (floor.max() + log_q[(losses > 0) & (log_q > floor.max())].min()) / 2
         slope = float(np.clip(-y / max(x - threshold, 1e-9), slope, _SLOPES[1]))
-    return Line(float(threshold), slope)
+    return HeightLine(float(threshold), slope)
 
 
 Probe = Callable[[int, float, int], tuple[float, float]]
@@ -140,7 +140,7 @@ def _choose(distances: Floats, best: float, losses: Floats) -> int:
 
 def allocate(
     candidates: Floats, scouted: Evidence, stored: Evidence, margin: float, reached: float
-) -> tuple[Line, dict[int, float]]:
+) -> tuple[HeightLine, dict[int, float]]:
     """Return the exposure that two candidates should have, by position, to reach a margin.
 
     ``reached`` is the margin of the stored runs, which is infinite if they give no estimate.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...errors import InputError
+from ....errors import InputError
 from ...model import Point
 from ...model.analysed import missing_input
 from ...spelling import point_text

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict
 
+from ....errors import InputError
 from ...axes import Axis
-from ...errors import InputError
 from ...model import Analysis, Model, Quantity
 from ...model.analysed import analysis_classes
 from ...spelling import match_keys, match_name, short_repr

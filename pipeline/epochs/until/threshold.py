@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....errors import InputError
 from ...analysis.statistics.crossing import first_crossing
 from ...analysis.statistics.intervals import Estimate, Floats, poisson_counts
-from ...errors import InputError
 from ...model import Constants, Point, Summary
 from ...model.analysed import PointSummary
 from ...model.question import Candidates, MapTasks, Measured, NextRound, Question, Round, Values
 from ...model.runs import make_runs
 from ..analyses.destabilization import Destabilization
 from . import allocation
-from .allocation import Evidence, Line
+from .allocation import Evidence, HeightLine
 from .answerable import check_answerable
 from .goal import Goal, coarsely, highest_with_value, margins
 from .replicates import next_round
@@ -268,7 +268,7 @@ class ThresholdQuestion(Question):
         for row, predicted in zip(self.rows, self._predicted, strict=True):
             point = self._point(row, 0)
             slope = max(math.sqrt(self._model.population_size(point)) / 2.5, 1)
-            line = Line(np.nan_to_num(predicted, nan=np.median(candidates)), slope)
+            line = HeightLine(np.nan_to_num(predicted, nan=np.median(candidates)), slope)
             share = min(self._candidates.generations(point) / self._model.horizon, 1e3)
             share = min(share, 1) if "loss" in self._model.stop else share
             runs = 0.7 * allocation.needed_losses(slope, self.goal.margin) / max(share, 1e-3)
@@ -280,7 +280,7 @@ class ThresholdQuestion(Question):
 
 
 def _exposure_per_run(
-    log_q: float, length: float, line: Line, yields: list[Yield], horizon: float
+    log_q: float, length: float, line: HeightLine, yields: list[Yield], horizon: float
 ) -> float:
     """Return the exposure of one run of a length in horizons, going by the nearest that ran."""
 

@@ -13,7 +13,7 @@ from matplotlib.container import Container
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
-from ...errors import InputError
+from ....errors import InputError
 from ..chart import Series
 from .labelling import plot_size, wrap
 from .scene import Scene, Shape

@@ -15,8 +15,8 @@ from concurrent.futures import wait
 from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
+from ....errors import EpochalError, InputError
 from ...cancellation import check_cancelled
-from ...errors import EpochalError, InputError
 from .base import Files
 
 Result = TypeVar("Result")

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from ...errors import EpochalError, InputError
+from ....errors import EpochalError, InputError
 from ...paths import local_path
 from .base import Files, Location, temporary_key
 

@@ -124,9 +124,10 @@ def _measure(sweep: Sweep, analyser: Analyser, number: int) -> _Measured:
     rest = [values for variable, values in stored.items() if not variable.is_trace]
     shares = _compression(traces, TRACES_COMPRESSED), _compression(rest, REST_COMPRESSED)
 
-    # A command summarises neighbours together, which is cheaper.
-    neighbours, sizes = sweep.points[number:][:_SUMMARISED_TOGETHER], model.sizes(point)
-    points = [other for other in neighbours if model.sizes(other) == sizes]
+    # A command summarises neighbours of one kind together, which is cheaper.
+    neighbours = sweep.points[number:][:_SUMMARISED_TOGETHER]
+    each = [model.summary(other, sweep.record_every) for other in neighbours]
+    points = [p for p, its in zip(neighbours, each, strict=True) if its.kind == each[0].kind]
     finished = np.tile(found.values[GENERATIONS.name], (len(points), 1))
     runs, began = _TrialRuns(found.values, finished, np.arange(found.runs)), working_seconds()
     list(analyser.summarise(Row(range(len(points)), points, [], [runs])))

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -155,9 +156,10 @@ class _JointSummary(Summary):
     def __init__(self, summaries: Sequence[PointSummary]) -> None:
         first, points = summaries[0], [summary.point for summary in summaries]
         self._analyses = {each.group: type(each)(each.model) for each in first.analyses}
+        others = WeakValueDictionary(self._analyses)  # a cycle would keep their sums in memory
         for analysis in self._analyses.values():
             analysis.points, analysis.sizes = points, first.sizes
-            analysis.record_every, analysis.others = first.record_every, self._analyses
+            analysis.record_every, analysis.others = first.record_every, others
             analysis.start()
 
     def add(self, runs: Runs) -> None:

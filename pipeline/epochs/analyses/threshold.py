@@ -1,22 +1,27 @@
-"""Find the error threshold: the mutation rate at which a time to loss falls to a horizon."""
+"""Find the error threshold: the mutation rate at which a time to loss falls to a horizon.
+
+xarray is imported on use, since a dry run and a shard need only the declarations.
+"""
+
+from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from ....errors import InputError
-from ...analysis.lines import by_line
-from ...analysis.point_table import PointTable, spread
 from ...analysis.statistics.crossing import Crossing, first_crossing
 from ...analysis.statistics.intervals import Estimate, Floats
 from ...model import Analysis, Point, Prediction, Quantity, Statistic
 from ..predictions import PredictedThresholds, Predictions
 from ..recorded import BY_EPOCH
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _HIGHEST_Q = 0.5
 _LEAST_STEP = 0.01
@@ -88,6 +93,8 @@ def mutation_dimension(dataset: xr.Dataset, forms: Sequence[str]) -> str | None:
 
 def threshold(destabilization: xr.Dataset, model: Any) -> xr.Dataset:
     """Return the measured and predicted thresholds of an `EpochModel`, over the grid without q."""
+    from ...analysis.lines import by_line
+
     rate, *other_forms = model.mutation_forms
     if not (along := mutation_dimension(destabilization, model.mutation_forms)):
         lacks = f"neither {' nor '.join(model.mutation_forms)}" if other_forms else f"no {rate}"
@@ -104,6 +111,10 @@ def threshold(destabilization: xr.Dataset, model: Any) -> xr.Dataset:
 
 def _of_lines(times: xr.Dataset, along: str, form: str, model: Any) -> xr.Dataset:
     """Return the thresholds ``along`` a dimension on which this ``form`` of q rises."""
+    import xarray as xr
+
+    from ...analysis.point_table import spread
+
     horizon, (rate, *other_forms) = model.horizon, model.mutation_forms
     source = times.transpose(..., "epoch", along)
     shape = source["mean_time"]
@@ -171,6 +182,10 @@ def _predicted(points: list[Point], model: Any) -> PredictedThresholds:
 
 def _beside(times: xr.DataArray, tried: Any, model: Any) -> PredictedThresholds:
     """Return the predictions over the grid and epoch. Both arrays are over those, and then q."""
+    import xarray as xr
+
+    from ...analysis.point_table import PointTable
+
     *others, _, along = times.dims
     has_runs = tried.any(axis=-2)
     ends = has_runs.argmax(axis=-1), -1 - has_runs[..., ::-1].argmax(axis=-1)

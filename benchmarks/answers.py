@@ -70,7 +70,7 @@ def drawn(folder, number, rng):
         sweep | {"grid": grid | {"q": candidates}, "until": until}, store, report=False
     )
     own_seconds = time.process_time() - started
-    own = work(store) + sum(scouted.work for scouted in changes.question.scouted.values())
+    own = work(store) + sum(row.work for row in changes.question.trials.values())
 
     count = round(np.log(high / low) / np.log(EVEN_STEP)) + 1
     even, store = sweep | {"grid": grid | {"q": candidates | {"count": count}}}, f"{store}-even"

@@ -166,14 +166,14 @@ def test_a_bad_question_gets_one_message(tmp_path, sweep, message):
 
 @pytest.mark.parametrize("predicted", [np.nan, -2.5, 0.1])
 @pytest.mark.parametrize("slope", [1.5, 40])
-def test_scouts_find_a_threshold_from_anywhere(slope, predicted):
+def test_trials_find_a_threshold_from_anywhere(slope, predicted):
     candidates = np.linspace(-3, 3, 1000)
 
     def probe(place, exposure, losses):
         time = np.exp(np.clip(-slope * candidates[place], -7, 50))
         return min(exposure, losses * time), min(np.floor(exposure / time), losses)
 
-    evidence = allocation.scout(candidates, probe, predicted)
+    evidence = allocation.locate_roughly(candidates, probe, predicted)
     assert abs(allocation.fit(evidence).threshold) * slope < 0.3
     assert evidence.exposure.sum() < 50
 

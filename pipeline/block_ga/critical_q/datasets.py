@@ -193,7 +193,7 @@ def _by_waiting(sweep: Sweep, store: Location, workers: Any) -> Iterator[FoundTh
     question = cast(ThresholdQuestion, update(sweep, store, report=False, client=workers).question)
     lengths = view.run_groups(ledger := Ledger.at(store))["runs"]["last_generation"]
     for number, (row, measured) in enumerate(zip(question.rows, question.measured, strict=True)):
-        work = question.scouted[number].work if number in question.scouted else 0
+        work = question.trials[number].work if number in question.trials else 0
         for one in measured:
             point = with_usual(sweep.model.axes, sweep.point(one.values), ledger.schema.axes)
             own = lengths.sel({axis: point[axis] for axis in ledger.schema.axes})

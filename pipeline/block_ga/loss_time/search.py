@@ -1,6 +1,6 @@
 """How many repeats one time to loss needs, and what they say.
 
-A few small repeats, the *scouts*, find the order of magnitude. If plain visits see losses often
+A few small repeats, the *trials*, find the order of magnitude. If plain visits see losses often
 enough, the repeats are plain too, and else they are weighted ensembles.
 
 Their number follows Stein's two-stage rule: the scatter of the first `REPEATS` fixes it, and the
@@ -26,15 +26,15 @@ from ...cancellation import check_cancelled
 from ...model import Constants
 
 REPEATS = 16
-_SCOUTS = 4
+_TRIALS = 4
 _FEWEST_MEMBERS = 64
 _MOST_SCATTER = 0.6
 _SLIGHT_SCATTER = 0.05
 """Ensembles that seem to scatter less than this may have missed a rare state that matters."""
-_PLAIN_SCOUTS = (2000, 30_000)
-"""The generations of each plain scout, in two rounds."""
-_SCOUTED_LOSSES = 4
-"""If the plain scouts see this many losses, plain repeats are cheaper than ensembles."""
+_PLAIN_TRIALS = (2000, 30_000)
+"""The generations of each plain trial, in two rounds."""
+_TRIAL_LOSSES = 4
+"""If the plain trials see this many losses, plain repeats are cheaper than ensembles."""
 _PLAIN_LOSSES = 8
 """The fewest losses that a plain repeat is sized for."""
 
@@ -91,7 +91,7 @@ class Search:
                 f"M is {setting.M:,}, but loss_time holds many populations at once, and its limit "
                 f"at N = {setting.N}, K = {setting.K} is M = {largest:,}."
             )
-        if self._affordable(self._effort) < _SCOUTS:
+        if self._affordable(self._effort) < _TRIALS:
             needed = REPEATS * self._effort.most_steps(setting) * setting.M
             raise InputError(
                 f"max_work is {max_work:g}, too little for a first estimate of epoch "
@@ -100,7 +100,7 @@ class Search:
 
     def rounds(self) -> Rounds:
         """Yield lists of repeats to run, and take their sums in return."""
-        yield from self._scout()
+        yield from self._run_trials()
         while not self._sums or self._mean().exposure:
             yield from self._add(REPEATS - len(self._sums))
             least = _SLIGHT_SCATTER if self._effort.members > 1 else 0
@@ -130,16 +130,16 @@ class Search:
         time, high = (time, min(high, time / TAIL)) if time < math.inf else (math.nan, math.inf)
         return LossTime(time, low, high, False, count, self._work)
 
-    def _scout(self) -> Rounds:
+    def _run_trials(self) -> Rounds:
         """Choose between plain visits and ensembles, and size the repeats."""
         ensemble = self._effort
-        for generations in _PLAIN_SCOUTS:
+        for generations in _PLAIN_TRIALS:
             generations = min(generations, ensemble.most_steps(self._setting) // 2)
             if self._sums and self._affordable(Effort(1, 0, generations)) < REPEATS:
                 break
             self._effort, self._sums = Effort(1, 0, generations), []
-            yield from self._add(_SCOUTS)
-            if self._mean().losses * len(self._sums) >= _SCOUTED_LOSSES:
+            yield from self._add(_TRIALS)
+            if self._mean().losses * len(self._sums) >= _TRIAL_LOSSES:
                 wanted = (float(student(REPEATS - 1)) / self._margin) ** 2 / REPEATS
                 per_loss = self._mean().work / self._setting.M / self._mean().losses
                 affordable = (self._max_work - self._work) / self._setting.M / (2 * REPEATS)
@@ -154,9 +154,9 @@ class Search:
         if not self._affordable(ensemble):
             return
         self._effort, self._sums = ensemble, []
-        yield from self._add(_SCOUTS)
+        yield from self._add(_TRIALS)
         while not self._mean().losses and self._enlarge(4):
-            yield from self._add(_SCOUTS)
+            yield from self._add(_TRIALS)
         if self._mean().losses and self._measured_scatter() > _SLIGHT_SCATTER:
             # Each factor e of rarity needs its share of members, and adds its share of noise.
             share = 0.1 if splitting.is_tilted(self._setting) else 0.75
@@ -209,8 +209,8 @@ class Search:
             return REPEATS
         rarity = self._rarity()
         cost = rarity / (3 * splitting.response_time(self._setting))
-        trials = rarity * math.exp(cost + 3.3 * math.sqrt(2 * cost))
-        return max(trials / (self._effort.members * self._effort.generations), REPEATS)
+        steps = rarity * math.exp(cost + 3.3 * math.sqrt(2 * cost))
+        return max(steps / (self._effort.members * self._effort.generations), REPEATS)
 
     def _rarity(self) -> float:
         """Return the logarithm of the time to loss."""

@@ -25,8 +25,8 @@ _FIRST_LOSSES, _MOST_GROWTH = 200, 25
 """Where more are needed, a first round makes sure of the threshold's place before the rest."""
 _MOST_EXPOSURE = 4
 """With this many times the exposure that should do, the candidates must be too far apart."""
-_SCOUTED = ((-1.6, 16), (-0.8, 12), (-0.1, 7))
-"""The heights at which scouts look after the bisection, and the losses that they wait for."""
+_TRIAL_HEIGHTS = ((-1.6, 16), (-0.8, 12), (-0.1, 7))
+"""The heights at which trials look after the bisection, and the losses that they wait for."""
 
 
 class Evidence(NamedTuple):
@@ -90,7 +90,7 @@ Probe = Callable[[int, float, int], tuple[float, float]]
 """Simulates at the nth candidate until it has this exposure or these losses, and returns both."""
 
 
-def scout(candidates: Floats, probe: Probe, predicted: float = math.nan) -> Evidence:
+def locate_roughly(candidates: Floats, probe: Probe, predicted: float = math.nan) -> Evidence:
     """Find the threshold roughly: by bisection, from a ``predicted`` log q if there is one."""
     rows = []
     low, high, step = -1, len(candidates), 0.15
@@ -109,7 +109,7 @@ def scout(candidates: Floats, probe: Probe, predicted: float = math.nan) -> Evid
             onwards = candidates[place] + (step if place == low else -step)
             place, step = int(np.searchsorted(candidates, onwards)), 2 * step
             place = min(max(place, low + 1), high - 1)
-    for height, enough in _SCOUTED:
+    for height, enough in _TRIAL_HEIGHTS:
         for _ in range(3):  # again if a steep curve has put it far from that height
             place = fit(Evidence.of(rows).pooled()).nearest(height, candidates)
             exposure, losses = probe(place, 1.5 * enough * math.exp(height), enough)
@@ -139,13 +139,13 @@ def _choose(distances: Floats, best: float, losses: Floats) -> int:
 
 
 def allocate(
-    candidates: Floats, scouted: Evidence, stored: Evidence, margin: float, reached: float
+    candidates: Floats, trials: Evidence, stored: Evidence, margin: float, reached: float
 ) -> tuple[HeightLine, dict[int, float]]:
     """Return the exposure that two candidates should have, by position, to reach a margin.
 
     ``reached`` is the margin of the stored runs, which is infinite if they give no estimate.
     """
-    line = fit(scouted.pooled(stored))
+    line = fit(trials.pooled(stored))
     needed = needed_losses(line.slope, margin)
     losses = max(_FIRST_LOSSES, _MOST_GROWTH * stored.losses.sum())
     losses = needed if needed < 1.5 * losses else min(losses, needed / 4)

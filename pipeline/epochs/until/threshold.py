@@ -1,6 +1,6 @@
 """Find each error threshold of a sweep among its candidate values of q.
 
-A *row* is all the points that differ only in q. Short runs, the *scouts*, first find its threshold
+A *row* is all the points that differ only in q. Short runs, the *trials*, first find its threshold
 roughly. They have a seed of their own and are not stored, so they enter no result. The rounds then
 put their runs at two candidates, one on either side, and move them if the runs say so.
 """
@@ -26,7 +26,7 @@ from .answerable import check_answerable
 from .goal import Goal, coarsely, highest_with_value, margins
 from .replicates import next_round
 
-_SCOUT_SEED = 0x73636F7574
+_TRIAL_SEED = 0x73636F7574
 _FEWEST_RUNS = 4
 _MOST_POINTS = 12
 """A row gets runs at no more values of q than this."""
@@ -42,8 +42,8 @@ class Yield(NamedTuple):
     exposure_per_run: float
 
 
-class Scouted(NamedTuple):
-    """What the scouts of one row found, and the individual-generations that they took."""
+class TrialResults(NamedTuple):
+    """What the trials of one row found, and the individual-generations that they took."""
 
     epoch: int
     evidence: Evidence
@@ -51,8 +51,8 @@ class Scouted(NamedTuple):
     work: float
 
 
-class Scouts(NamedTuple):
-    """The job of scouting one row, which any worker can do."""
+class TrialJob(NamedTuple):
+    """The job of making the trials of one row, which any worker can do."""
 
     model: Any
     candidates: Candidates
@@ -62,15 +62,15 @@ class Scouts(NamedTuple):
     epoch: int | None
     predicted: float
 
-    def run(self) -> Scouted:
+    def run(self) -> TrialResults:
         """Simulate until the threshold is roughly known."""
-        simulation = _ScoutRuns(self)
-        evidence = allocation.scout(np.log(self.values), simulation.probe, self.predicted)
-        return Scouted(simulation.epoch, evidence, simulation.yields, simulation.work)
+        simulation = _TrialRuns(self)
+        evidence = allocation.locate_roughly(np.log(self.values), simulation.probe, self.predicted)
+        return TrialResults(simulation.epoch, evidence, simulation.yields, simulation.work)
 
 
-class _ScoutRuns:
-    def __init__(self, job: Scouts) -> None:
+class _TrialRuns:
+    def __init__(self, job: TrialJob) -> None:
         self.job, self.yields, self.work, self._started = job, [], 0.0, 0
         self._starts_there = self._point(0).get("start_epoch", -1) == job.epoch
         stop = {"stop": ("innovation", "loss")} if self._starts_there else {}
@@ -108,7 +108,7 @@ class _ScoutRuns:
         """Return the steady exposure and losses of some fresh runs, for each epoch."""
         model, point = self._model, self._point(place)
         numbers, length = self._started + np.arange(runs), self._length(point)
-        seed = self.job.candidates.seed ^ _SCOUT_SEED
+        seed = self.job.candidates.seed ^ _TRIAL_SEED
         results = make_runs(model, point, self._constants(point), seed, numbers, length)
         self._started += runs
         self.work += float((results["last_generation"] + 1).sum()) * model.population_size(point)
@@ -151,8 +151,8 @@ class ThresholdQuestion(Question):
         self.rows = [dict(zip(others, cell, strict=True)) for cell in cells]
         for row, place in itertools.product(self.rows, (0, -1)):
             check_answerable(model, goal, self._point(row, place))
-        self.scouted: dict[int, Scouted] = {}
-        """By the number of the row. Scouts depend on the sweep alone, so they are run once."""
+        self.trials: dict[int, TrialResults] = {}
+        """By the number of the row. Trials depend on the sweep alone, so they are run once."""
         self.measured: list[list[Measured]] = []
         """The points of each row that had runs at the last `plan`, by rising q."""
 
@@ -180,11 +180,11 @@ class ThresholdQuestion(Question):
                 found[row] = unit * np.nan_to_num(refined[row, epoch], nan=paper[row, epoch])
         return np.log(np.where(found > 0, found, np.nan))
 
-    def _scout(self, numbers: list[int], map_tasks: MapTasks) -> None:
-        new = [number for number in numbers if number not in self.scouted]
+    def _run_trials(self, numbers: list[int], map_tasks: MapTasks) -> None:
+        new = [number for number in numbers if number not in self.trials]
         new.sort(key=lambda n: -self._model.population_size(self._point(self.rows[n], 0)))
         jobs = [
-            Scouts(
+            TrialJob(
                 self._model,
                 self._candidates,
                 self.rows[number],
@@ -195,7 +195,7 @@ class ThresholdQuestion(Question):
             )
             for number in new
         ]
-        self.scouted |= zip(new, map_tasks(Scouts.run, jobs), strict=True)
+        self.trials |= zip(new, map_tasks(TrialJob.run, jobs), strict=True)
 
     def _times(self, measured: list[Measured]) -> tuple[Floats, Estimate]:
         """Return a row's stored values of q, and its times to loss over (epoch, q)."""
@@ -227,17 +227,17 @@ class ThresholdQuestion(Question):
         estimates = map(self.estimate, self.rows, stored)
         reached = [(float(margins(*found)), epoch) for found, epoch in estimates]
         unfinished = [n for n, (margin, _) in enumerate(reached) if margin > self.goal.margin]
-        self._scout(unfinished, map_tasks)
+        self._run_trials(unfinished, map_tasks)
         more = [pair for n in unfinished for pair in self._more(n, stored[n], *reached[n])]
         return next_round(more, [margin for margin, _ in reached], self.goal)
 
     def _more(
         self, number: int, measured: list[Measured], margin: float, epoch: int | None
     ) -> Round:
-        row, scouted, horizon = self.rows[number], self.scouted[number], self._model.horizon
-        evidence, yields, stored = scouted.evidence, list(scouted.yields), Evidence.of([])
-        epoch = scouted.epoch if epoch is None else epoch
-        if epoch != scouted.epoch:
+        row, trials, horizon = self.rows[number], self.trials[number], self._model.horizon
+        evidence, yields, stored = trials.evidence, list(trials.yields), Evidence.of([])
+        epoch = trials.epoch if epoch is None else epoch
+        if epoch != trials.epoch:
             evidence, yields = Evidence.of([]), []
         length = self._candidates.generations(self._point(row, 0))
         if measured:

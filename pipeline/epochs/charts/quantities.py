@@ -47,7 +47,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "title": "Error threshold of each epoch",
         "label": "error threshold (q per bit)",
         "y_log": True,
-        "caption": "With 95% intervals.",
+        "caption": "With 95% intervals. A triangle that points up is a lower bound.",
         "empty": "The grid's values of q bracket no threshold.",
     },
     "expected_evaluations": {

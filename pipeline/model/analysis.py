@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import InputError
 from ..axes import Point
 from .summary import Runs
 from .variables import Variable
@@ -63,11 +64,20 @@ class Quantity(Statistic):
     """How a sentence calls it, such as "the time to loss". By default that is its name."""
     predictions: tuple[Prediction, ...] = ()
     bound_flag: str = ""
-    """If it can be a mere lower bound, the result that is 1 there: "NAME_is_lower_bound"."""
+    """If it can be a mere lower bound, the result that is 1 there. That is called
+    "NAME_is_lower_bound" or "is_lower_bound". The upper limit of a bound is infinite."""
     per_event: bool = False
     """Whether it is a time or a cost per event, with Poisson's lower limit where none was seen."""
     waits: Waits | None = None
     """If it is the mean of one wait for each run, what gives those for the log-rank test."""
+
+    def __post_init__(self) -> None:
+        # Charts know a bound by the name of its flag, also in a store whose model is not at hand.
+        if self.bound_flag not in ("", f"{self.name}_is_lower_bound", "is_lower_bound"):
+            raise InputError(
+                f'The bound_flag of {self.name} must be "{self.name}_is_lower_bound", '
+                f"not {self.bound_flag!r}."
+            )
 
     @property
     def in_words(self) -> str:

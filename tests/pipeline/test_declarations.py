@@ -177,3 +177,8 @@ def test_the_variable_length_ga_takes_a_new_analysis_too(tmp_path):
 
     epochal.export(store, tmp_path / "s.csv", variables="stopped")
     assert len(pd.read_csv(tmp_path / "s.csv", comment="#")) == 10
+
+
+def test_a_flag_that_charts_would_not_know_is_refused():
+    with pytest.raises(epochal.InputError, match="wait_is_lower_bound"):
+        epochal.Quantity("wait", "mean wait", bound_flag="censored")

@@ -17,7 +17,8 @@ def on_config(config):
     for name in ("pipeline", "sim", "theory", "workflows"):
         no_caches = shutil.ignore_patterns("__pycache__")
         shutil.copytree(ROOT / name, package / name, ignore=no_caches, dirs_exist_ok=True)
-    shutil.copy(ROOT / "plot.py", package)
+    for module in ROOT.glob("[a-z]*.py"):
+        shutil.copy(module, package)
     shutil.copy(ROOT / "__init__.pyi", package / "__init__.py")
     config.plugins["mkdocstrings"].config.handlers["python"]["paths"] = [_folder.name]
 

@@ -103,8 +103,8 @@ class RoyalRoadModel(EpochModel):
         return self.family.setting(point).class_fitness
 
     def keeps_best(self, point: Point) -> bool:
-        """Return whether there is an elite."""
-        return bool(point.get("elite"))
+        """Return whether there is an elite, and no option that could take the best from it."""
+        return bool(point.get("elite")) and self.family.setting(point).allows_shortcuts
 
     def reachable(self, point: Point) -> NDArray[np.bool_]:
         """Return which classes the landscape has, and mutation can reach from the start."""

@@ -47,10 +47,10 @@ def _pilot_runs(
 
     Some landscapes have classes of which no string can be made. For those, return None.
     """
-    if not on_counts:
-        M = min(M, setting.largest_M)
-    elif M > _LARGEST_SCALED_COUNTS:
+    if not setting.allows_shortcuts or (on_counts and M > _LARGEST_SCALED_COUNTS):
         M = setting.M
+    elif not on_counts:
+        M = min(M, setting.largest_M)
     if setting.selection == "truncation":  # so that pressure and parents scale alike
         setting = replace(setting, pressure=None, parents=int(setting.strength))
     elite, parents = (-(-(part or 0) * M // setting.M) for part in (setting.elite, setting.parents))

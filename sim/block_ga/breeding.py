@@ -23,7 +23,7 @@ def prepare(setting: Setting, method: Method = Method.LARGE) -> tuple[Parameters
         return prepare_parameters(setting, method)
     params, tables = prepare_parameters(setting, Method.GENERAL)
     options = new_options(setting, params)
-    if options.one_way.dense:
+    if options.one_way.dense or not setting.allows_shortcuts:
         params = params._replace(rewrites=True, often_clonal=False)
     return params, tables._replace(options=options)
 

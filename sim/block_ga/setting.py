@@ -27,6 +27,10 @@ MAX_BLOCKS_IN_POPULATION = 2**29
 DEFAULT_PRESSURE = {"tournament": 2.0, "truncation": 2.0, "rank": 2.0, "sigma": 1.5}
 _MAX_PRESSURE = {"tournament": 1e6, "truncation": 1e18, "rank": 2.0, "sigma": 1e18}
 _OF_THE_ROYAL_ROAD = ("crossover", "start_epoch", "start_score")
+_WITH_SHORTCUTS = (
+    *_OF_THE_ROYAL_ROAD,
+    *("landscape", "fitness", "selection", "pressure", "parents", "elite", "operator", "q_back"),
+)
 
 
 @dataclass(frozen=True)
@@ -171,7 +175,7 @@ class Setting:
         }
         return {
             name: getattr(self, name)
-            for name, default in _DEFAULTS.items()
+            for name, default in DEFAULTS.items()
             if getattr(self, name) != default and not is_idle.get(name)
         }
 
@@ -183,6 +187,15 @@ class Setting:
     def is_plain(self) -> bool:
         """Whether this is the Royal Road GA, with any crossover and start."""
         return not self.options_beyond(_OF_THE_ROYAL_ROAD)
+
+    @property
+    def allows_shortcuts(self) -> bool:
+        """Whether all of these are known to hold, so that work can be saved by relying on them.
+
+        Only crossover and mutation make new strings. An elite keeps the best string. A smaller
+        population is the same GA, if ``elite`` and ``parents`` shrink with it.
+        """
+        return not self.options_beyond(_WITH_SHORTCUTS)
 
     def key(self, *purpose: object) -> NDArray[np.uint64]:
         """Return the key of the random streams that serve a purpose for this setting."""
@@ -207,7 +220,8 @@ class Setting:
         return option, np.asarray(self.options[option]).item()
 
 
-_DEFAULTS = {field.name: field.default for field in fields(Setting) if field.default is not MISSING}
+DEFAULTS = {field.name: field.default for field in fields(Setting) if field.default is not MISSING}
+"""Every option, with the value that it has in the Royal Road GA."""
 
 
 def parents_at(M: int, pressure: float) -> int:

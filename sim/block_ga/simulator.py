@@ -23,7 +23,7 @@ from .general.user_landscape import try_function
 from .parameters import Method, Parameters, Tables, flips, method_for, mutates_most, packing_of
 from .plain import large, small, small_crossover, small_population
 from .population import Population, at_least, one_word, stream_of, total_and_best
-from .setting import Setting
+from .setting import DEFAULTS, Setting
 
 STREAM_VERSION = 2
 """Raised whenever the same seed and setting give other numbers."""
@@ -124,10 +124,7 @@ class BitStrings(BlockBatch):
     """Runs of the exact GA, for any setting of the family."""
 
     stream_name = "RoyalRoad"
-    supports = (
-        *("start_epoch", "start_score", "landscape", "fitness", "selection", "pressure", "parents"),
-        *("elite", "q_back", "crossover", "operator"),
-    )
+    supports = tuple(DEFAULTS)
 
     @staticmethod
     def estimate(setting: Setting) -> Cost:

@@ -23,7 +23,8 @@ def simulate(replicates, generations, settings=None, first=0, counts=None, **val
     traces = {"mean_fitness": np.empty(shape, "f4"), "best_fitness": np.empty(shape, "i2")}
     batch.advance(generations, traces, record_every=generations)
     results = batch.results()
-    runs = {v.name: v.decode(results[v.name]) for v in model.run_variables() if not v.is_trace}
+    results |= traces
+    runs = {v.name: v.decode(results[v.name]) for v in model.run_variables() if v.name in results}
     return model, point, runs | {"last_generation": results["last_generation"].astype(float)}
 
 

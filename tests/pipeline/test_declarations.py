@@ -10,10 +10,13 @@ from matplotlib import pyplot
 
 import epochal
 from epochal.pipeline.block_ga.axes import AXES
+from epochal.pipeline.block_ga.model import RoyalRoadModel
 from epochal.pipeline.block_ga.predictions.algorithm import SUPPORTED
 from epochal.pipeline.block_ga.simulators import SIMULATORS
+from epochal.pipeline.block_ga.top_shares import _pilot_runs
 from epochal.pipeline.run import update
 from epochal.pipeline.variable_length.model import VariableLength
+from epochal.sim.block_ga.breeding import prepare
 from epochal.sim.block_ga.setting import Setting
 
 from ..combinations.drawing import values_of
@@ -65,6 +68,23 @@ def test_an_option_reaches_the_help_the_theory_the_methods_and_the_export(option
         assert tree["fitness/paper_level"].isnull().all()
         with pytest.raises(epochal.InputError, match=f"not cover the option {option.name}"):
             epochal.predict(**sweep["grid"])
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_an_option_allows_no_shortcut_until_it_is_listed(is_listed, monkeypatch):
+    if not is_listed:
+        monkeypatch.setattr("epochal.sim.block_ga.setting._WITH_SHORTCUTS", ("start_epoch",))
+    values, model = GA | {"q": 0, "M": 5000, "elite": 1, "start_epoch": 0}, RoyalRoadModel()
+    setting, point = Setting(**values), model.point(values)
+    params = prepare(setting)[0]
+    shortcuts = [
+        params.often_clonal,
+        not params.rewrites,
+        _pilot_runs(setting, False, 0, 2000, 1).M == 2000,
+        not model.reachable(point).all(),
+        model.keeps_best(point),
+    ]
+    assert shortcuts == [is_listed] * 5
 
 
 class Quiet(epochal.Analysis):

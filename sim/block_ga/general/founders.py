@@ -91,7 +91,7 @@ def reachable_classes(setting: Setting) -> NDArray[np.bool_]:
     if setting.landscape == HIERARCHICAL:
         possible &= _hierarchical_scores(int(setting.N))
     is_built_in = setting.landscape.name in LANDSCAPES  # so only all ones have the top score
-    if setting.start_epoch is not None:
+    if setting.start_epoch is not None and setting.allows_shortcuts:
         is_all_ones = is_built_in and first == setting.top
         if not setting.q and (is_all_ones or not setting.back_rate):
             return np.isin(np.arange(setting.classes), setting.first_epoch)

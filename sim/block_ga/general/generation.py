@@ -84,7 +84,10 @@ def adopt(population: Population) -> None:
 
 @inline
 def _rewrite(population: Population, toggles: int, one_way: int, cross: bool) -> None:
-    """Write all genomes anew, in order, and evaluate the children."""
+    """Write all genomes anew, in order, and evaluate the children.
+
+    Every generation comes here, unless the setting `allows_shortcuts`.
+    """
     no_unroll()
     params, options, stream = population.params, population.tables.options, stream_of(population)
     start, entries, children = change_halves(population), entries_of(population), options.children
@@ -102,7 +105,7 @@ def _rewrite(population: Population, toggles: int, one_way: int, cross: bool) ->
         mutate_every_word(stream, genomes, children, words, used, keep_chance, effect)
     mutate_in_place(population, genomes, one_way, effect)
     _evaluate(population, start, children, entries, True)
-    survivors, elite = options.selector.survivors, params.M - children
+    survivors, elite = options.selector.survivors, options.numbers.elite
     copy_to(population, survivors, elite, start + children)
     for i in range(0, elite, LANES):
         classes = load(survivors, i) & -1 << params.shift
@@ -148,7 +151,7 @@ def step(population: Population) -> None:
     clonal = counters[CLONAL]  # selection and crossover cannot change a clone
     if clonal and not toggles + one_way:
         return
-    selector, elite = options.selector, params.M - options.children
+    selector, elite = options.selector, options.numbers.elite
     if clonal:
         copy_entries(parents, elite, selector.survivors)
     else:

@@ -1,5 +1,6 @@
 """All that the general kernel needs to know beyond the parameters of the Royal Road GA."""
 
+from collections import namedtuple
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,19 @@ from ...selection.proportional import SLACK
 from ...selection.rules import Selector, new_selector
 from ..mutation import TO_ONE, TO_ZERO
 from ..parameters import MOST_SITES_PER_WORD, Parameters, split_mutation
-from ..setting import OPERATORS, Setting
+from ..setting import DEFAULTS, OPERATORS, Setting
 from .founders import Pattern, founder_pattern
 from .scores import Scorer, new_scorer
+
+_NUMBERS = {name: type(value) for name, value in DEFAULTS.items() if isinstance(value, int | float)}
+Numbers = namedtuple("Numbers", _NUMBERS)  # type: ignore[misc]
 
 
 class Options(NamedTuple):
     """The options of a setting, in arrays for Python and in pointers for a `Population`."""
 
+    numbers: Any
+    """Each field of the setting whose default is a number, such as ``numbers.elite``."""
     children: int
     selector: Selector
     scorer: Scorer
@@ -36,6 +42,7 @@ def new_options(setting: Setting, params: Parameters) -> Options:
     dense = is_dense(hit_rate(chance), s.L, MOST_SITES_PER_WORD)
     room = 0 if params.rewrites else params.half_slots - params.M + SLACK
     return Options(
+        Numbers(*(kind(getattr(s, name)) for name, kind in _NUMBERS.items())),
         s.children,
         new_selector(
             s.selection, s.strength, int(s.elite), s.class_fitness, params.M, params.crosses

@@ -13,6 +13,7 @@ from ..axes import parameters_of
 from ..model import Model
 from ..model.analysed import analyses_of
 from ..spelling import in_words, point_text
+from ..store import summaries
 from ..store.files import Location
 from ..store.ledger import Ledger
 from ..store.recipe import stored_design
@@ -153,4 +154,10 @@ def methods(store: Location) -> str:
     status = Status.of(ledger)
     if not status.stored_by_point.any():
         raise InputError(f"{store} has no finished runs to describe. Run its sweep first.")
-    return "\n\n".join(Account(ledger, parse_model(ledger.sweep), status).methods())
+    paragraph, *references = Account(ledger, parse_model(ledger.sweep), status).methods()
+    if others := sorted(summaries.listed(ledger).made_by - {versions()["epochal"]}):
+        paragraph += (
+            f" This describes what epochal.analyse gives now. The summaries in the store are those "
+            f"of epochal {in_words(others)}, until its sweep is run again."
+        )
+    return "\n\n".join([paragraph, *references])

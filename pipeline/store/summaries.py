@@ -60,10 +60,14 @@ class Listing(NamedTuple):
         return [path for path in self.nodes if "/" not in path]
 
     @property
+    def made_by(self) -> set[str]:
+        """Return the versions of epochal that made the summaries."""
+        return {str(self.nodes[group]["attributes"].get("epochal")) for group in self.groups}
+
+    @property
     def is_of_this_code(self) -> bool:
         """Return whether there are summaries, and the installed epochal made them."""
-        made_by = {self.nodes[group]["attributes"].get("epochal") for group in self.groups}
-        return made_by == {code_version()}
+        return self.made_by == {code_version()}
 
     def arrays(self) -> list[Array]:
         """Return the arrays of all groups."""

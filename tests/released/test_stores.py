@@ -247,3 +247,10 @@ def test_with_a_stop_rule_the_steady_sums_rest_on_the_stored_quorums(store, show
     assert stored["steady_losses"].sum() > 0
     for name in ("steady_exposure", "steady_losses", "level"):
         np.testing.assert_array_equal(stored[name], batch.results()[name])
+
+
+@pytest.mark.parametrize("name", ["1/bits", "2/cases"])
+def test_the_methods_say_so_while_the_summaries_are_an_earlier_releases(store, sweep):
+    assert re.search(r"summaries in the store are those of epochal 0\.[12]", epochal.methods(store))
+    epochal.run(sweep, store, report=False)
+    assert "summaries in the store" not in epochal.methods(store)

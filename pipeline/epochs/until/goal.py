@@ -72,10 +72,11 @@ class Goal(BaseModel):
     def describe(self, model: Model) -> str:
         """Return how the runs were chosen, as a sentence that begins in lower case."""
         rates = ", at mutation rates chosen from the results so far," * self.is_threshold
+        epoch = "" if self.epoch is None else f" for epoch {self.epoch}"
         return (
             f"runs were added in rounds{rates} until the limits of "
-            f"{self.declared(model)[1].in_words} were within ±{100 * self.precision:g}% or no more "
-            "runs could be added."
+            f"{self.declared(model)[1].in_words}{epoch} were within ±{100 * self.precision:g}% or "
+            "no more runs could be added."
         )
 
     @property

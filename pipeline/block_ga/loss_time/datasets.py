@@ -133,7 +133,10 @@ def entry(
         return LossTime()
     setting = model.setting(point | {"start_epoch": epoch})
     if beyond := setting.options_beyond((*SUPPORTS, "elite")):
-        raise InputError(f"loss_time does not support the option {beyond[0]}. Use a sweep.")
+        raise InputError(
+            f"loss_time does not support the option {beyond[0]}, and nor does critical_q at a "
+            "horizon so long that it needs loss_time. Use a sweep."
+        )
     if epoch == 0 or setting.elite or setting.q == setting.back_rate == 0:
         return _NEVER_LOST
     check(setting)

@@ -52,7 +52,7 @@ class TheoryGrid:
         if words := obstacle(setting):
             raise InputError(
                 f"The theory does not cover {words}. Leave that out, or measure this GA with "
-                "epochal.simulate, run or loss_time."
+                "epochal.simulate or epochal.run."
             )
         return setting
 

@@ -1,7 +1,7 @@
 """What every GA that passes through epochs shares: its settings, variables, analyses and report."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from types import MappingProxyType
@@ -88,7 +88,7 @@ class EpochModel(Model):
         return None if given is None else Goal.read(given, cls)
 
     @abstractmethod
-    def class_fitness(self, point: Point) -> NDArray[np.float64]:
+    def class_fitness(self, point: Point) -> NDArray[np.float64] | Sequence[float]:
         """Return the fitness of each class, in rising order. Epoch n has class n on top."""
 
     def population_size(self, point: Point) -> int:

@@ -6,16 +6,17 @@ from .intervals import SKEW, Estimate, Floats, missable, symmetric
 
 
 class RunningMean:
-    """Merges batches over (run, generation, ...) by the rule of Chan, Golub and LeVeque.
+    """A mean over runs that come in batches, merged by the rule of Chan, Golub and LeVeque.
 
-    A run that is NaN in a generation does not count there. Batches may differ in length.
+    A batch is over (run, point) or (run, generation), and then any dimensions of ``shape``. A run
+    does not count where it is NaN. Batches may differ in the length of their second dimension.
     """
 
     def __init__(self, *shape: int) -> None:
         self._state = np.zeros((3, 0, *shape))
 
     def add(self, values: Floats) -> None:
-        """Add the values of more runs, which are over (run, generation, ...)."""
+        """Add the values of a batch of runs."""
         samples = values.shape[1]
         if (more := samples - self._state.shape[1]) > 0:
             blank = np.zeros((3, more, *values.shape[2:]))
@@ -32,7 +33,7 @@ class RunningMean:
 
     @property
     def count(self) -> Floats:
-        """Return the number of runs that count in each generation."""
+        """Return the number of runs that count in each mean."""
         return np.asarray(self._state[0])
 
     @property

@@ -91,7 +91,7 @@ def page_of(store, monkeypatch):
             "proportion to fitness|error threshold|equation 6.5",
         ),
         ("cases", "“small” (M = 8)|q = 0.2 / L", "error threshold"),
-        ("until", "in rounds until the limits of the level were within ±5%", "rates chosen"),
+        ("until", "in rounds until the limits of the level for epoch 3 were within ±5%", "chosen"),
         ("lengths", "“11” (share 0.5)|equally fit|one-point|Stephens, C. R.", "epoch |Kaplan"),
         ("unfinished", "60 runs of 400|asks for 180 more|q = 0.004 and 0.08", "and 30"),
     ],

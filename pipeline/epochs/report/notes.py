@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...analysis.point_table import PointTable, PointView
 from ...report.numbers import interval, number
@@ -24,9 +25,13 @@ def notes(
     """Return the notes. ``predictions`` are by the position of each point that has runs."""
     visits, times = groups["durations"], groups["destabilization"]
     reasons = dict.fromkeys(text for each in predictions.values() for text in each.reasons())
+    keeps_best = np.zeros(times.count, bool)
+    for at in np.flatnonzero(times["runs"] > 0).tolist():
+        keeps_best[at] = model.keeps_best(times.point(at))
+    thresholds = groups.get("threshold")
     return [
-        *_censoring(visits, times, model),
-        *(_threshold(groups["threshold"], times, model) if "threshold" in groups else ()),
+        *_censoring(visits, times, keeps_best, model),
+        *(_threshold(thresholds, times, keeps_best, model) if thresholds else ()),
         *_flickers(times),
         *_without_theory(list(reasons)),
         *_scope(visits, model.stop),
@@ -53,7 +58,7 @@ def _flickers(table: PointTable) -> Iterator[Finding]:
 
 
 def _censoring(
-    durations: PointTable, losses: PointTable, model: ReportSetting
+    durations: PointTable, losses: PointTable, keeps_best: NDArray[np.bool_], model: ReportSetting
 ) -> Iterator[Finding]:
     # The last epoch can only be lost, and has a bound of its own. At q = 0 waits are endless.
     last_epoch = np.isfinite(durations["visits"]).sum(axis=1, keepdims=True) - 1
@@ -89,8 +94,7 @@ def _censoring(
                 "quickest runs may not be typical, so its limits are wider.",
             )
     top = losses["epoch"] == last_epoch
-    keeps_best = np.array([model.keeps_best(losses.point(at)) for at in range(losses.count)])
-    if kept := np.count_nonzero(keeps_best & (losses["runs"] > 0)):
+    if kept := np.count_nonzero(keeps_best):
         yield Finding(
             f"At {count(kept, 'point')} the best individual always survives, so no epoch can be "
             "lost and there is no error threshold."
@@ -104,11 +108,13 @@ def _censoring(
         )
 
 
-def _threshold(table: PointTable, losses: PointTable, model: ReportSetting) -> Iterator[Finding]:
+def _threshold(
+    table: PointTable, losses: PointTable, keeps_best: NDArray[np.bool_], model: ReportSetting
+) -> Iterator[Finding]:
     forms = model.mutation_forms
     along = mutation_dimension(losses.dataset, forms)
-    points = np.flatnonzero(table["runs"] > 0).tolist()
-    points = [point for point in points if not model.keeps_best(table.point(point))]
+    can_lose = np.flatnonzero((losses["runs"] > 0) & ~keeps_best).tolist()
+    points = sorted(set(table.indices(map(losses.point, can_lose))))
     if along not in losses.varied or not points or model.until:
         return
     bracket, details = table["bracket"], []

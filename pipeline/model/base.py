@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from ...errors import InputError
-from ..axes import Axis, Point, options_among
+from ..axes import Axis, Point, options_among, with_usual
 from ..spelling import point_text
 from .analysed import Analysed
 from .variables import Dimension, Variable
@@ -87,8 +87,12 @@ class Model(BaseModel, Analysed, ABC):
         """Refuse at once a grid, or one case of it, whose points would take too long to check."""
 
     def point(self, values: Mapping[str, Any]) -> Point:
-        """Check one combination of the axes' values, and add the derived parameters."""
-        return dict(values)
+        """Check one combination of the axes' values, and add the derived parameters.
+
+        By default these are the usual values of the options that it leaves out.
+        """
+        options = options_among(self.axes).values()
+        return with_usual(self.axes, dict(values), [o.name for o in options if o.usual is not None])
 
     def generations_within(self, point: Point, evaluations: int) -> int:
         """Return the last generation that a budget of evaluations pays for, which may be -1."""

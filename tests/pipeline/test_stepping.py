@@ -258,3 +258,38 @@ def test_a_store_refuses_an_edited_step(tmp_path):
     variant(step=lambda self, counts, point, rng: counts)
     with pytest.raises(InputError, match="source of ladder"):
         epochal.run(ladder(quorum=0.2, replicates=2), tmp_path / "s.zarr")
+
+
+@pytest.mark.parametrize("first", [{}, {"pull": 0.5}])
+def test_an_option_has_its_usual_value_in_the_point_and_a_store_gains_others(tmp_path, first):
+    @epochal.register_model
+    class Pulled(Ladder):
+        name = "pulled"
+        axes = (*Ladder.axes, epochal.Option("pull", "share of the rate", float, 0, 1, usual=0.5))
+
+        def step(self, counts, point, rng):
+            return super().step(counts, {**point, "rate": point["rate"] * point["pull"]}, rng)
+
+    def run(name, **options):
+        sweep = ladder(model="pulled", generations=30, quorum=0.2)
+        return epochal.run(sweep | {"grid": sweep["grid"] | options}, tmp_path / name)
+
+    assert "pull" not in run("grown.zarr", **first)["traces"].dims
+    grown, fresh = (run(name, pull=[0.5, 1]) for name in ("grown.zarr", "fresh.zarr"))
+    for group in ("traces", "durations"):
+        xr.testing.assert_equal(grown[group].to_dataset(), fresh[group].to_dataset())
+    assert epochal.replay(tmp_path / "grown.zarr", rate=0.2, pull=0.5).sizes["generation"] == 31
+
+
+def test_keeps_best_is_asked_at_whole_points(tmp_path):
+    @epochal.register_model
+    class Kept(Ladder):
+        name = "kept"
+
+        def keeps_best(self, point):
+            return point["rate"] == 0
+
+    sweep = ladder(model="kept", quorum=0.2, grid={"rate": [0, 0.2, 0.4], "M": 12})
+    epochal.run(sweep, tmp_path / "s.zarr")
+    page = (tmp_path / "s.html").read_text(encoding="utf-8")
+    assert "At 1 point the best individual always survives" in page

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,8 @@ def curves(entries: Entries, name: str, along: str, label: str = "", **options: 
         series = Series(index, len(parts) if is_ordered else None) if others else None
         curve = part.where(np.argsort(_positions(part, along, names)))
         x, legend = _positions(curve, along, names), {dim: curve[dim][0] for dim in others}
-        theories = predictions(curve, name, x, series) if can_join or not others else []
-        predicted += theories
+        theories = predictions(curve, name, x, series)
+        predicted += map(_dashes, theories) if names else theories
         # Where a theory's line follows the markers, a line between them would hide it.
         joined, text = can_join and not theories, short_label(legend) or layers.MEASURED
         measured += _measurements(x, curve.limits(name), series or "measured", text, joined)
@@ -87,11 +88,19 @@ def predictions(entries: Entries, name: str, x: Any, series: Series | None = Non
         if not np.isfinite(y).any():
             continue
         if theory == "paper":
-            equation = re.search(r"\(\d+\.\d+\)", entries.table.meaning(stored))
+            equation = re.search(r"\(\d+\.\d+\)(, \w+$)?", entries.table.meaning(stored))
             drawn += layers.paper(x, y, equation[0] if equation else "", series)
         else:
             drawn += layers.refined(x, y, entries.get(f"refined_{name}_in_range", 1), series)
     return drawn
+
+
+def _dashes(layer: Layer) -> Layer:
+    """Return a line as a level piece at each name of an axis, since nothing lies between names."""
+    if not isinstance(layer, Line):
+        return layer
+    x = np.add.outer(layer.x, [-0.25, 0.25, np.nan])
+    return replace(layer, x=x.ravel(), y=np.repeat(layer.y, 3))
 
 
 def _measurements(x: Any, limits: Any, role: Role, label: str, joined: bool) -> list[Layer]:

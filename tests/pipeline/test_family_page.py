@@ -109,6 +109,13 @@ def test_a_text_axis_is_drawn_by_its_names(trees):
         assert [text.get_text() for text in ax.get_xticklabels()] == ["proportional", "rank"]
 
 
+def test_several_curves_along_a_text_axis_have_their_predictions(trees):
+    levels = trees["text"]["fitness"].to_dataset().sel(landscape="royal-road", epoch=[3, 4])
+    ax = plot.curves(levels, "level", Figure().gca(), x="selection", theory="refined")
+    drawn = {y for line in ax.lines for y in np.asarray(line.get_ydata(), float)}
+    assert set(levels["refined_level"].values.ravel()) <= drawn
+
+
 def test_an_elite_is_not_told_to_look_for_losses(tmp_path):
     grid = {"N": 3, "K": 1, "q": [0.1, 0.3], "M": 6, "elite": 1}
     tree = epochal.run({"replicates": 3, "generations": 2000, "grid": grid}, tmp_path / "s.zarr")

@@ -83,7 +83,7 @@ class Optimum(Analysis):
             bound_flag="mean_arrival_is_lower_bound",
             waits=_arrivals,
             predictions=(
-                Prediction("paper", "sum of the waits (7.11) on the way up"),
+                Prediction("paper", "waits on the way up (7.11), summed"),
                 Prediction("refined", "sum of the refined durations", has_range=True),
             ),
         ),

@@ -274,6 +274,11 @@ def options_among(axes: Iterable[Axis]) -> dict[str, Option]:
     return {axis.name: axis for axis in axes if isinstance(axis, Option)}
 
 
+def options_with_usual(axes: Iterable[Axis]) -> set[str]:
+    """Return the names of the options that have a value where a point leaves them out."""
+    return {name for name, option in options_among(axes).items() if option.usual is not None}
+
+
 def with_usual(axes: Iterable[Axis], point: Point, names: Iterable[str]) -> Point:
     """Return a point that has all these names: the lacking ones at their usual value, or None."""
     if not (lacking := sorted(set(names) - set(point))):

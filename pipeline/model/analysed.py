@@ -1,5 +1,6 @@
 """All that follows from a model's list of analyses: its summaries and its report."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, cached_property
 from pkgutil import resolve_name
@@ -9,6 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...errors import InputError
 from ..axes import Point
 from .analysis import Analysis
 from .question import Candidates, Question
@@ -35,7 +37,9 @@ class Analysed:
     def summary_variables(self) -> tuple[Variable, ...]:
         """Return the variables of `summary`. The pipeline adds ``runs`` to each of their groups."""
         folded = (each for each in analyses_of(self) if type(each).result is not Analysis.result)
-        return tuple(v for a in folded for each in a.declared() for v in each.stored(a.group))
+        found = tuple(v for a in folded for each in a.declared() for v in each.stored(a.group))
+        _check_names(self, found)
+        return found
 
     def summary(self, point: Point, record_every: int) -> Summary:
         """Return an empty summary of this point."""
@@ -94,6 +98,21 @@ def _every(model: Any) -> list[Analysis]:
     return [kind(model) for kind in analysis_classes(model.__class__)]
 
 
+def _check_names(model: Any, variables: Sequence[Variable]) -> None:
+    """Refuse an analysis whose group or variable would take the place of something else."""
+    groups = {variable.group for variable in model.run_variables()}
+    coordinates = ["runs", *(each.name for each in (*model.axes, *model.dimensions()))]
+    paths = [*groups, *(analysis.group for analysis in _every(model))]
+    paths += [variable.path for variable in variables]
+    paths += [f"{group}/{name}" for group in {v.group for v in variables} for name in coordinates]
+    for path, count in Counter(paths).items():
+        if count > 1:
+            raise InputError(
+                f"an analysis of the model {model.name} gives {path}, but that name is taken. "
+                "Choose another."
+            )
+
+
 def missing_input(analysis: Analysis) -> list[str]:
     """Return the variables that an analysis reads, and that its model's runs lack."""
     model = analysis.model
@@ -109,7 +128,8 @@ def analyses_of(model: Analysed) -> list[Analysis]:
 def skipped_analyses(model: Analysed) -> list[str]:
     """Return a sentence on each analysis of a model for which its runs lack the input."""
     return [
-        f"The analysis {analysis.group} is left out, since these runs do not record {lacking[0]}."
+        f"The analysis {analysis.group} is left out, since {lacking[0]} is not among the per-run "
+        "variables of this store."
         for analysis in _every(model)
         if (lacking := missing_input(analysis))
     ]

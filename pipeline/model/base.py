@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from ...errors import InputError
-from ..axes import Axis, Point, options_among, with_usual
+from ..axes import Axis, Point, options_among, options_with_usual, with_usual
 from ..spelling import point_text
 from .analysed import Analysed
 from .variables import Dimension, Variable
@@ -91,8 +91,7 @@ class Model(BaseModel, Analysed, ABC):
 
         By default these are the usual values of the options that it leaves out.
         """
-        options = options_among(self.axes).values()
-        return with_usual(self.axes, dict(values), [o.name for o in options if o.usual is not None])
+        return with_usual(self.axes, dict(values), options_with_usual(self.axes))
 
     def generations_within(self, point: Point, evaluations: int) -> int:
         """Return the last generation that a budget of evaluations pays for, which may be -1."""

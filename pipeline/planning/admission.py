@@ -12,7 +12,7 @@ import numpy as np
 from pydantic_core import to_jsonable_python
 
 from ...errors import InputError
-from ..axes import CASE, SAME_VALUE, check_twins, options_among, parameters_of, with_usual
+from ..axes import CASE, SAME_VALUE, check_twins, options_with_usual, parameters_of, with_usual
 from ..execution.executors import Threads
 from ..model import Constants, Model, Point
 from ..model.base import check_together, largest_sizes
@@ -118,8 +118,7 @@ def _check_identity(ledger: Ledger, sweep: Sweep) -> None:
         lacking = set(new["axes"]) ^ set(old["axes"])
         # Beside cases, an axis with a default is a dimension only if the grid gives it.
         defaults = {a.name for a in model.axes if a.default is not None and sweep.design.cases}
-        usual = {n: o.usual for n, o in options_among(model.axes).items()}
-        if all(name in defaults or usual.get(name) is not None for name in lacking):
+        if lacking <= defaults | options_with_usual(model.axes):
             keys.remove("axes")
     # As text, because the order within a setting can matter.
     texts = {key: (json.dumps(old.get(key)), json.dumps(new.get(key))) for key in keys}
@@ -135,12 +134,13 @@ def _check_identity(ledger: Ledger, sweep: Sweep) -> None:
 
 
 def _check_design(ledger: Ledger, sweep: Sweep) -> None:
-    """Refuse cases or formulas that would give a stored point other values than it has."""
+    """Refuse cases, formulas or usual values that would change the values of a stored point."""
     model, tables = sweep.model, [request.sweep for request in ledger.requests]
     had_formulas = any(isinstance(v, str) for table in tables for v in table["grid"].values())
-    if not (had_formulas or sweep.design.formulas or sweep.design.cases):
-        return
     first = sweep.point({name: values[0] for name, values in sweep.grid.items()})
+    has_usual = not options_with_usual(model.axes).isdisjoint(first.keys() - sweep.grid.keys())
+    if not (had_formulas or has_usual or sweep.design.formulas or sweep.design.cases):
+        return
     options = _options(model, ledger.points[0], first)
     for point in (ledger.points[0], first):
         if lacking := [n for n, v in with_usual(model.axes, point, options).items() if v is None]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..axes import parameters_of
+from ..axes import options_with_usual, parameters_of
 from ..model import Model
 from ..model.analysed import analyses_of
 from ..spelling import in_words, point_text
@@ -83,8 +83,9 @@ class Account:
                 )
 
     def parameters(self) -> str:
-        """Return a sentence with the meaning and the values of each parameter that was given."""
-        axes, formulas = self._ledger.schema.axes, stored_design(self._ledger)[0]
+        """Return a sentence with the meaning and the values of each parameter."""
+        axes, (formulas, tables) = self._ledger.schema.axes, stored_design(self._ledger)
+        left_out = options_with_usual(self._model.axes).difference(formulas, *tables)
         parts = []
         for axis in parameters_of(self._model.axes, self._points[0], axes):
             name = axis.name if axis.long_name == axis.name else f"{axis.long_name}, {axis.name}"
@@ -92,7 +93,7 @@ class Account:
                 cases = list(self._cases())
                 listed = f"the cases {in_words(cases)}"
                 parts.append(listed if len(cases) <= _MOST_LISTED else f"{len(cases):,} cases")
-            elif axis.name in axes:
+            elif axis.name in axes or axis.name in left_out:
                 parts.append(f"{name} = {_values([point[axis.name] for point in self._points])}")
             elif axis.name in formulas:
                 parts.append(f"{name} = {formulas[axis.name]}")

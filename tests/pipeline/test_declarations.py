@@ -143,7 +143,7 @@ def test_an_analysis_needs_no_more_than_its_class(sweep, tmp_path):
 def test_an_analysis_without_its_input_is_left_out_with_a_word(sweep, tmp_path, capsys):
     tree = epochal.run(sweep, tmp_path / "s.zarr")
     assert "quiet" in tree and "shares" not in tree
-    words = "shares is left out, since these runs do not record class_share"
+    words = "shares is left out, since class_share is not among the per-run variables"
     assert words in capsys.readouterr().err and words in (tmp_path / "s.html").read_text("utf-8")
     assert "shares" in epochal.run(sweep | {"class_shares": True}, tmp_path / "t.zarr")
 

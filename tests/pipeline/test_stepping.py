@@ -1,6 +1,7 @@
 """Users' own GAs, written as a start and a step."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -275,6 +276,11 @@ def test_an_option_has_its_usual_value_in_the_point_and_a_store_gains_others(tmp
         return epochal.run(sweep | {"grid": sweep["grid"] | options}, tmp_path / name)
 
     assert "pull" not in run("grown.zarr", **first)["traces"].dims
+    assert "pull = 0.5" in epochal.methods(tmp_path / "grown.zarr")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Pulled, "axes", (*Ladder.axes, replace(Pulled.axes[-1], usual=1.0)))
+        with pytest.raises(InputError, match=r"pull is 0\.5 there and 1(\.0)? here"):
+            run("grown.zarr")
     grown, fresh = (run(name, pull=[0.5, 1]) for name in ("grown.zarr", "fresh.zarr"))
     for group in ("traces", "durations"):
         xr.testing.assert_equal(grown[group].to_dataset(), fresh[group].to_dataset())
@@ -293,3 +299,24 @@ def test_keeps_best_is_asked_at_whole_points(tmp_path):
     epochal.run(sweep, tmp_path / "s.zarr")
     page = (tmp_path / "s.html").read_text(encoding="utf-8")
     assert "At 1 point the best individual always survives" in page
+
+
+@pytest.mark.parametrize(
+    "path", ["own/rate", "own/epoch", "own/runs", "own/x_low", "optimum/new", "traces/new"]
+)
+def test_an_analysis_cannot_take_a_name_that_is_in_use(tmp_path, path):
+    class Own(epochal.Analysis):
+        group = path.split("/")[0]
+        variables = (epochal.Quantity("x", "x"), epochal.Statistic(path.split("/")[1], "y"))
+
+        def result(self):
+            raise AssertionError("no run is made")
+
+    @epochal.register_model
+    class Watched(Ladder):
+        name = "watched"
+        analyses = (Own,)
+
+    with pytest.raises(InputError, match=f"gives {path.removesuffix('/new')}, but that name is"):
+        epochal.run(ladder(model="watched", quorum=0.2), tmp_path / "s.zarr")
+    assert not list(tmp_path.iterdir())

@@ -130,7 +130,7 @@ def _threshold(
     for point in (point for point in points if not lacks_runs[point]):
         view = PointView(table, point)
         # The highest epoch seen is the first to fail, and so the one that users look for.
-        seen = bracket[point] > Bracket.NO_DATA
+        seen = (bracket[point] > Bracket.NO_DATA) & (view["epoch"] > 0)
         if "start_epoch" in table.parameters:
             seen &= view["epoch"] <= view["start_epoch"]
         for row in np.flatnonzero(seen)[-1:]:

@@ -16,6 +16,7 @@ from .pipeline.axes import Option as Option
 from .pipeline.block_ga.critical_q.datasets import critical_q as critical_q
 from .pipeline.block_ga.landscapes import register_landscape as register_landscape
 from .pipeline.block_ga.loss_time.datasets import loss_time as loss_time
+from .pipeline.block_ga.model import RoyalRoadModel as RoyalRoadModel
 from .pipeline.block_ga.predict.datasets import infinite_population as infinite_population
 from .pipeline.block_ga.predict.datasets import predict as predict
 from .pipeline.block_ga.simulate import simulate as simulate

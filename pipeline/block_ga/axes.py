@@ -142,7 +142,7 @@ PRESSURE = Option(
     1e18,
     usual=lambda point: DEFAULT_PRESSURE.get(SELECTION.value_at(point), 2.0),
     applies=_takes_pressure,
-    if_unused="proportional selection cannot use it, nor can truncation with parents. Leave it "
+    if_unused="truncation with parents and proportional selection cannot use it. Leave it "
     f"out, or set selection to one of {', '.join(DEFAULT_PRESSURE)}.",
     meaning="About the number of children that the best string expects. Each rule has its default.",
 )

@@ -1,7 +1,7 @@
 """All that follows from a model's list of analyses: its summaries and its report."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ...errors import InputError
 from ..axes import Point
-from .analysis import Analysis
+from .analysis import Analysis, Quantity
 from .question import Candidates, Question
 from .summary import Runs, Summary
 from .variables import Variable
@@ -36,8 +36,8 @@ class Analysed:
 
     def summary_variables(self) -> tuple[Variable, ...]:
         """Return the variables of `summary`. The pipeline adds ``runs`` to each of their groups."""
-        folded = (each for each in analyses_of(self) if type(each).result is not Analysis.result)
-        found = tuple(v for a in folded for each in a.declared() for v in each.stored(a.group))
+        analyses = _with_results(analyses_of(self))
+        found = tuple(v for a in analyses for each in a.declared() for v in each.stored(a.group))
         _check_names(self, found)
         return found
 
@@ -96,6 +96,11 @@ def analysis_classes(model: type) -> list[type[Analysis]]:
 
 def _every(model: Any) -> list[Analysis]:
     return [kind(model) for kind in analysis_classes(model.__class__)]
+
+
+def _with_results(analyses: Iterable[Analysis]) -> list[Analysis]:
+    """Return the analyses that add up the runs of each point, and do not only compare points."""
+    return [each for each in analyses if type(each).result is not Analysis.result]
 
 
 def _check_names(model: Any, variables: Sequence[Variable]) -> None:
@@ -183,15 +188,30 @@ class _JointSummary(Summary):
             analysis.start()
 
     def add(self, runs: Runs) -> None:
+        # All analyses share these arrays, so none may write to them.
+        runs = {name: np.broadcast_to(values, values.shape) for name, values in runs.items()}
         for analysis in self._analyses.values():
             analysis.add(runs)
 
     @np.errstate(all="ignore")
     def result(self) -> Mapping[str, ArrayLike]:
-        return {
-            f"{group}/{name}": values
-            for group, analysis in self._analyses.items()
-            if (results := analysis.result())
-            for variable in analysis.declared()
-            for name, values in variable.values(results).items()
-        }
+        return dict(
+            item for each in _with_results(self._analyses.values()) for item in _results(each)
+        )
+
+
+def _results(analysis: Analysis) -> Iterator[tuple[str, ArrayLike]]:
+    """Yield the path and the values of each variable that an analysis declares."""
+    results = analysis.result()
+    for variable in analysis.declared():
+        try:
+            found = variable.values(results)
+        except (KeyError, TypeError, ValueError):
+            found = {}
+        if {np.ndim(values) for values in found.values()} != {1 + len(variable.dims)}:
+            limits = " with its lower and upper limit, each" * isinstance(variable, Quantity)
+            raise InputError(
+                f"result of the analysis {analysis.group} must give {variable.name}{limits} over "
+                f"({', '.join(['point', *variable.dims])}), as its variables declare."
+            )
+        yield from ((f"{analysis.group}/{name}", values) for name, values in found.items())

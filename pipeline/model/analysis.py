@@ -163,6 +163,8 @@ class Analysis:
     """All analyses that are being made of the same points, by group."""
 
     def __init__(self, model: Any) -> None:
+        if isinstance(self.reads, str):
+            raise InputError(f'reads of the analysis {self.group} must be ("{self.reads}",).')
         self.model = model
 
     def declared(self) -> tuple[Statistic, ...]:

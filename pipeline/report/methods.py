@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..axes import options_with_usual, parameters_of
+from ..axes import Option, options_with_usual, parameters_of
 from ..model import Model
 from ..model.analysed import analyses_of
 from ..spelling import in_words, point_text
@@ -94,7 +94,8 @@ class Account:
                 listed = f"the cases {in_words(cases)}"
                 parts.append(listed if len(cases) <= _MOST_LISTED else f"{len(cases):,} cases")
             elif axis.name in axes or axis.name in left_out:
-                parts.append(f"{name} = {_values([point[axis.name] for point in self._points])}")
+                used = [p for p in self._points if not isinstance(axis, Option) or axis.applies(p)]
+                parts += [f"{name} = {_values([p[axis.name] for p in used])}"] if used else []
             elif axis.name in formulas:
                 parts.append(f"{name} = {formulas[axis.name]}")
         return f"The parameters were: {'; '.join(parts)}."

@@ -56,7 +56,11 @@ def _largest_budget(requests: list[Request]) -> Table:
 
 def _spans_a_grid(ledger: Ledger) -> bool:
     """Return whether the points fill much of their grid, and each of its cells is a valid GA."""
-    cells = math.prod(len({point[axis] for point in ledger.points}) for axis in ledger.schema.axes)
+    axes, sweeps = ledger.schema.axes, (request.sweep for request in ledger.requests)
+    # Options that no sweep gave together may exclude each other.
+    if all({*axes} - {"case"}.union(sweep["grid"], *sweep.get("case", ())) for sweep in sweeps):
+        return False
+    cells = math.prod(len({point[axis] for point in ledger.points}) for axis in axes)
     return not is_mostly_empty(cells, len(ledger.points)) and not any(
         None in laid_out(sizes) for _, sizes in ledger.last.extents.values()
     )

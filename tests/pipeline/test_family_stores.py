@@ -1,5 +1,7 @@
 """Stores of other GAs than the Royal Road GA, from the runs to the report."""
 
+import json
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -137,3 +139,14 @@ def test_without_differences_of_fitness_there_is_one_epoch(tmp_path):
     tree = epochal.run(PLAIN | {"fitness": "1"}, tmp_path / "drift.zarr")
     assert tree["epochs/exposure"].values.ravel().tolist() == [80] * 5
     assert tree["fitness/level"].item() == 1
+
+
+def test_a_store_of_options_that_exclude_each_other_describes_its_runs(tmp_path):
+    grid = {"N": 3, "K": 2, "q": 0.05, "M": 10, "selection": "truncation"}
+    for own in ({"parents": 3}, {"pressure": 5}, {"selection": "rank"}):
+        sweep = {"replicates": 3, "generations": 10, "grid": grid | own}
+        tree = epochal.run(sweep, tmp_path / "s.zarr")
+        again = epochal.run(json.loads(tree.attrs["sweep"]), tmp_path / f"{min(own)}.zarr")
+        sums = (each["traces/best_fitness"].sum().values for each in (tree, again))
+        np.testing.assert_array_equal(*sums)
+    assert "parents = 2 and 3" in epochal.methods(tmp_path / "s.zarr")

@@ -320,3 +320,42 @@ def test_an_analysis_cannot_take_a_name_that_is_in_use(tmp_path, path):
     with pytest.raises(InputError, match=f"gives {path.removesuffix('/new')}, but that name is"):
         epochal.run(ladder(model="watched", quorum=0.2), tmp_path / "s.zarr")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"result": lambda self: {}}, "must give x with its lower and upper limit"),
+        ({"result": lambda self: {"x": np.zeros(3)}}, r"each over \(point\)"),
+        ({"result": lambda self: {"x": np.zeros((3, 2, 4))}}, r"each over \(point\)"),
+        ({"reads": "first_hit"}, r'must be \("first_hit",\)'),
+        ({"add": lambda self, runs: runs["first_hit"].fill(0)}, "read-only"),
+    ],
+)
+def test_a_fault_in_an_analysis_is_named(tmp_path, members, message):
+    usual = {"group": "own", "reads": ("first_hit",), "variables": (epochal.Quantity("x", "x"),)}
+
+    @epochal.register_model
+    class Watched(Ladder):
+        name = "watched"
+        analyses = (type("Own", (epochal.Analysis,), usual | members),)
+
+    with pytest.raises(ValueError, match=message):
+        epochal.run(ladder(model="watched", quorum=0.2), tmp_path / "s.zarr")
+
+
+def test_a_store_of_the_built_in_ga_gains_an_analysis(tmp_path):
+    class Found(epochal.Analysis):
+        group, reads, variables = "own", ("first_hit",), (epochal.Statistic("hits", "hits"),)
+        hits = 0
+
+        def add(self, runs):
+            self.hits += np.isfinite(runs["first_hit"]).sum(axis=0)
+
+        def result(self):
+            return {"hits": self.hits}
+
+    sweep = {"replicates": 20, "generations": 9, "grid": {"N": 3, "K": 3, "q": 0.05, "M": 20}}
+    rate = epochal.run(sweep, tmp_path / "s.zarr")["optimum/success_rate"].item()
+    epochal.register_model(type("Mine", (epochal.RoyalRoadModel,), {"analyses": (Found,)}))
+    assert 0 < epochal.run(sweep, tmp_path / "s.zarr")["own/hits"].item() == round(20 * rate)

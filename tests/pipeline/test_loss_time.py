@@ -206,7 +206,7 @@ def test_grid_is_labelled_and_each_entry_stands_alone():
 def test_a_cluster_gives_the_same_numbers():
     options = {"host": "127.0.0.1", "protocol": "tcp://", "set_as_default": False}
     options["dashboard_address"] = options["worker_dashboard_address"] = "127.0.0.1:0"
-    with Client(processes=False, n_threads=1, threads_per_worker=2, **options) as client:
+    with Client(processes=False, n_workers=1, threads_per_worker=2, **options) as client:
         xr.testing.assert_identical(loss_time(**SMALL, client=client), loss_time(**SMALL))
         with pytest.raises(InputError, match="only one"):
             loss_time(**SMALL, client=client, threads=2)

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ...model import Analysis, Point, Statistic
 from ..predictions import PredictedValues
 from ..recorded import BY_EPOCH
@@ -30,8 +32,9 @@ class Theory(Analysis):
         return type(each[0]).values(each)  # type: ignore[no-any-return]
 
     def result(self) -> Mapping[str, Any]:
-        """Return the theory's own variables."""
-        return self.values.theory
+        """Return the theory's own variables, with NaN for those that it does not give here."""
+        nothing = np.full((len(self.points), self.sizes["epoch"]), np.nan)
+        return {each.name: nothing for each in self.declared()} | dict(self.values.theory)
 
     def describe(self, points: list[Point]) -> str:
         """Return a sentence on the refined theory, if that applies anywhere."""

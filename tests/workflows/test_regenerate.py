@@ -265,7 +265,9 @@ def test_overlapping_commands_simulate_each_run_once(lab):
         assert (skipped.returncode, "Skipped" in skipped.stdout) == (0, True)
         both = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
         assert all("Waiting" in process.stdout.readline() for process in both)
-    said = sorted(process.communicate()[0].partition("\n")[0] for process in both)
+    # If both find the lease free at once, the one that loses it says again that it waits.
+    lines = (line for process in both for line in process.communicate()[0].splitlines())
+    said = sorted(line for line in lines if line.startswith("a: "))
     assert said == ["a: unchanged", "a: updated, 8 runs simulated"]
     assert [process.returncode for process in both] == [0, 0]
     assert len(list(lab.out.glob("a.kept-*"))) == 1

@@ -266,8 +266,8 @@ def test_overlapping_commands_simulate_each_run_once(lab):
         both = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
         assert all("Waiting" in process.stdout.readline() for process in both)
     # If both find the lease free at once, the one that loses it says again that it waits.
-    lines = (line for process in both for line in process.communicate()[0].splitlines())
-    said = sorted(line for line in lines if line.startswith("a: "))
+    outputs = (process.communicate()[0].splitlines() for process in both)
+    said = sorted(next(line for line in lines if "Waiting" not in line) for lines in outputs)
     assert said == ["a: unchanged", "a: updated, 8 runs simulated"]
     assert [process.returncode for process in both] == [0, 0]
     assert len(list(lab.out.glob("a.kept-*"))) == 1

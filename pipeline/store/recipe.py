@@ -54,14 +54,18 @@ def _largest_budget(requests: list[Request]) -> Table:
     return {key: f"max({', '.join(map(str, largest))})" if largest[1:] else largest[0]}
 
 
+def _cells(ledger: Ledger) -> int:
+    """Return the number of cells in the store's grid, with or without a point."""
+    return math.prod(len({point[axis] for point in ledger.points}) for axis in ledger.schema.axes)
+
+
 def _spans_a_grid(ledger: Ledger) -> bool:
     """Return whether the points fill much of their grid, and each of its cells is a valid GA."""
     axes, sweeps = ledger.schema.axes, (request.sweep for request in ledger.requests)
     # Options that no sweep gave together may exclude each other.
     if all({*axes} - {"case"}.union(sweep["grid"], *sweep.get("case", ())) for sweep in sweeps):
         return False
-    cells = math.prod(len({point[axis] for point in ledger.points}) for axis in axes)
-    return not is_mostly_empty(cells, len(ledger.points)) and not any(
+    return not is_mostly_empty(_cells(ledger), len(ledger.points)) and not any(
         None in laid_out(sizes) for _, sizes in ledger.last.extents.values()
     )
 
@@ -108,8 +112,7 @@ def recipe(ledger: Ledger) -> list[Table]:
     whole = enclosing_sweep(ledger)
     sizes = {k: whole[k] for k in ("replicates", "generations", "evaluations") if k in whole}
     full = {n for r in requests if sizes.items() <= r.sweep.items() for n in r.points}
-    cells = math.prod(len({point[axis] for point in ledger.points}) for axis in ledger.schema.axes)
-    if len(full) == cells:
+    if len(full) == _cells(ledger):
         return [whole]
     needed = [requests[-1]]
     for request in reversed(requests[:-1]):

@@ -114,9 +114,9 @@ def _threshold(
     forms = model.mutation_forms
     along = mutation_dimension(losses.dataset, forms)
     can_lose = np.flatnonzero((losses["runs"] > 0) & ~keeps_best).tolist()
-    points = sorted(set(table.indices(map(losses.point, can_lose))))
-    if along not in losses.varied or not points or model.until:
+    if along not in losses.varied or not can_lose or model.until:
         return
+    points = sorted(set(table.indices(map(losses.point, can_lose))))
     bracket, details = table["bracket"], []
     to_add = table["next_q" if along == forms[0] else f"next_{along}"]
     is_narrow = table["critical_q_high"] < _WIDE_LIMITS * table["critical_q_low"]

@@ -88,7 +88,7 @@ def test_each_rule_takes_the_options_that_are_for_it():
         (sweep(3), "must be a formula"),
         (sweep("n * s", N=1000, s=list(range(1001))), "above the limit of 1,000,000"),
         (sweep("+".join(["n ** 0.5"] * 90), N=1000, K=8, landscape="trap"), "of this length"),
-        (sweep(pressure=2), "proportional selection cannot use it"),
+        (sweep(pressure=2), "pressure is given, but truncation with parents and proportional"),
         (sweep(selection="rank", parents=2), "parents is given, but only truncation"),
         (sweep(selection="truncation", parents=2, pressure=2), "but truncation with parents"),
         (sweep(selection=["tournament", "rank"], pressure=3), "pressure is 3, but under rank"),
